@@ -1,0 +1,1 @@
+"""Terminal bytes in and out: the emulator, repaints, queries, keys and status reports. No I/O, no clock."""
