@@ -1,5 +1,6 @@
 """A typed view of one libghostty-vt terminal. Row 0 is the top of the screen; negative rows are history."""
 
+import re
 from typing import Any, NamedTuple
 
 from hutch.terminal.ghostty import CELL_BITS, GhosttyError, allocated, check, ffi, lib, sized, string
@@ -11,6 +12,7 @@ _TAG, _CONTENT, _STYLE, _WIDE, _LINK = (
 )
 _ANSI_MODE = 1 << 15
 _SCREEN_EXTRAS = ("style", "hyperlink", "protection", "charsets")
+_DEFAULT_PEN = re.compile(rb"\x1b\[0m|\x1b[()*+]B")
 
 
 class Glyph(NamedTuple):
@@ -115,8 +117,8 @@ class Grid:
         return self._format(lib.GHOSTTY_FORMATTER_FORMAT_VT, first, last, unwrap=unwrap)
 
     def pen(self) -> bytes:
-        """The sequences that select the current style, link, protection and character sets."""
-        return self._extras(*_SCREEN_EXTRAS)
+        """The sequences that select the current style, link, protection and character sets; empty by default."""
+        return _DEFAULT_PEN.sub(b"", self._extras(*_SCREEN_EXTRAS))
 
     def margins(self) -> bytes:
         """The sequences that set the margins; empty if there are none."""

@@ -149,10 +149,9 @@ def _blind_reset() -> bytes:
         status=True,
     )
     # Leaving the alternate screen restores a saved cursor. Entering it first makes that a fresh one if the
-    # primary screen is showing, and does no harm if it is not.
-    enter = b"\x1b[?1049h"
-    origin = SAVE_CURSOR + RESET_ORIGIN + RESTORE_CURSOR
-    return CANCEL + enter + change(worst, Modes()) + origin + RESET_MARGINS + RESET_PEN + POP_TITLE
+    # primary screen is showing, and does no harm if it is not. In between, the cursor is free to jump.
+    enter = b"\x1b[?1049h" + RESET_ORIGIN
+    return CANCEL + enter + change(worst, Modes()) + RESET_MARGINS + RESET_PEN + POP_TITLE
 
 
 # For a terminal whose state is not known, because the connection to the keeper broke.

@@ -67,12 +67,8 @@ def pages(grid: Grid, *, history: bool) -> tuple[Page | None, Page | None]:
 
 def _saved_cursor(clone: Grid) -> bytes:
     clone.write(RESTORE_CURSOR)
-    pen = _pen(clone)
-    return move(*clone.cursor) + pen + SAVE_CURSOR + (RESET_PEN if pen else b"")
-
-
-def _pen(grid: Grid) -> bytes:
-    return grid.pen().removeprefix(b"\x1b[0m")
+    pen = clone.pen()
+    return _place_cursor(clone) + pen + SAVE_CURSOR + (RESET_PEN if pen else b"")
 
 
 def move(x: int, y: int) -> bytes:
@@ -173,20 +169,23 @@ def finish(grid: Grid, alternate: Page | None, modes: Modes) -> bytes:
         out += rows(grid, 0, alternate.extent()[1]) + alternate.saved
     # A frame that the program has begun is shown as it stands, since its end may never come.
     out += change(paintable(modes), replace(modes, changed=modes.changed - {SYNC}))
-    return out + _cursor(grid) + _pen(grid)
+    return out + _cursor(grid) + grid.pen()
 
 
 def _cursor(grid: Grid) -> bytes:
-    out = margins = grid.margins()
+    margins = grid.margins()
+    if not grid.mode(ORIGIN):
+        return margins + _place_cursor(grid)
+    start = {final: int(number) - 1 for number, final in _MARGIN.findall(margins)}
+    return margins + b"\x1b[?6h" + _place_cursor(grid, start.get(b"s", 0), start.get(b"r", 0))
+
+
+def _place_cursor(grid: Grid, left: int = 0, top: int = 0) -> bytes:
     (x, y), last = grid.cursor, b""
     if grid.number("CURSOR_PENDING_WRAP", "bool"):
         # Only writing the last column leaves a terminal about to wrap.
         glyphs = grid.row(y)
-        if x and not glyphs[x].width:
+        if x and glyphs[x - 1].width == 2:
             x -= 1
         last = draw(glyphs[x : x + 1])
-    if grid.mode(ORIGIN):
-        start = {final: int(number) - 1 for number, final in _MARGIN.findall(margins)}
-        x, y = max(0, x - start.get(b"s", 0)), max(0, y - start.get(b"r", 0))
-        out += b"\x1b[?6h"
-    return out + move(x, y) + last
+    return move(max(0, x - left), max(0, y - top)) + last
