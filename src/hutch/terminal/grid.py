@@ -117,7 +117,7 @@ class Grid:
         return self._format(lib.GHOSTTY_FORMATTER_FORMAT_VT, first, last, unwrap=unwrap)
 
     def pen(self) -> bytes:
-        """The sequences that select the current style, link, protection and character sets; empty by default."""
+        """What selects the current style, link, protection and character sets; empty by default."""
         return _DEFAULT_PEN.sub(b"", self._extras(*_SCREEN_EXTRAS))
 
     def margins(self) -> bytes:
