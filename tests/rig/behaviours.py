@@ -18,17 +18,21 @@ A tag is made of letters, digits, `_` and `-`, and is the request's number if th
     subagent     starts a subagent with the prompt `mock:text:TAG-sub`
     subtool      starts a subagent with the prompt `mock:tool:TAG-sub`
     subhold      starts a subagent with the prompt `mock:hold:TAG-sub`
-    bgagent      as `subhold`, in the background (Claude Code; Codex's subagents always are)
+    twoagents    starts two subagents at once, with `mock:tool:TAG-1` and `mock:tool:TAG-2`
     retry        HTTP 500 twice, then as `text`
     errNNN       that HTTP status every time; err429 says to retry after 1 s
     limit        HTTP 429 as for a used-up quota, which resets in an hour
 
 Once the tools' results are in, the answer is "MOCK_TOOL_DONE TAG". An unknown word gets HTTP 400.
+Claude Code and Codex run subagents in the background, so that answer can come before the subagent's own.
+
+A marker holds until the model has answered it. So give one to every prompt that follows an error, a denial
+or an interrupt: without it, the earlier marker is played again.
 """
 
 import re
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from tests.rig import dialects
@@ -60,7 +64,7 @@ API Error: 400
 """
 
 _SLEEPS = {"tool": 0, "slowtool": 4, "longtool": 41, "bgtool": 6}
-_SUBAGENT_WORDS = {"subagent": "text", "subtool": "tool", "subhold": "hold", "bgagent": "hold"}
+_SUBAGENT_WORDS = {"subagent": "text", "subtool": "tool", "subhold": "hold"}
 _QUESTIONS = {"colour": ("Red", "Blue"), "size": ("Small", "Large")}
 
 
@@ -108,6 +112,13 @@ def answer(api: Api, word: str, tag: str, *, after_tool: bool, attempt: int) -> 
     return _failure(api, 400, f"the scripted model has no behaviour called {word}", {})
 
 
+def for_gemini_subagent(answer: Answer) -> Answer:
+    """Gemini CLI counts a subagent as failed unless its last answer also calls this tool."""
+    if not answer.chunks:
+        return answer
+    return replace(answer, calls=[Call("complete_task", {"result": {"response": "".join(answer.chunks)}})])
+
+
 def _failure(api: Api, status: int, message: str, headers: dict[str, str]) -> Answer:
     return Answer(status=status, headers=headers, error=dialects.error(api, status, message))
 
@@ -151,7 +162,9 @@ def _calls(api: Api, word: str, tag: str) -> list[Call]:
     if word in ("ask", "asktwo"):
         return [_ask(api, ["colour"] if word == "ask" else ["colour", "size"])]
     if word in _SUBAGENT_WORDS:
-        return [_subagent(api, f"mock:{_SUBAGENT_WORDS[word]}:{tag}-sub", background=word == "bgagent")]
+        return [_subagent(api, f"mock:{_SUBAGENT_WORDS[word]}:{tag}-sub")]
+    if word == "twoagents":
+        return [_subagent(api, f"mock:tool:{tag}-{n}") for n in (1, 2)]
     return []
 
 
@@ -201,10 +214,10 @@ def _ask(api: Api, topics: list[str]) -> Call:
     return Call(names[api], {"questions": questions})
 
 
-def _subagent(api: Api, prompt: str, *, background: bool) -> Call:
+def _subagent(api: Api, prompt: str) -> Call:
     task = {"description": "Look into it", "prompt": prompt}
     if api == "anthropic":
-        return Call("Agent", {**task, "subagent_type": "general-purpose", "run_in_background": background})
+        return Call("Agent", {**task, "subagent_type": "general-purpose"})
     if api == "chat":
         return Call("task", {**task, "subagent_type": "general"})
     if api == "gemini":

@@ -111,12 +111,14 @@ class ScriptedModel:
         with self._changed:
             request = _read(next(self._numbers), api, body)
             # Titles, summaries and the like are asked for without tools, and may quote a marker.
-            if not dialects.tool_names(body):
+            if not (tools := dialects.tool_names(body)):
                 return request, Answer(["Mock title" if api == "chat" else '{"title":"Mock title"}'])
             attempt = sum((old.word, old.prompt) == (request.word, request.prompt) for old in self.requests)
             answer = behaviours.answer(
                 api, request.word, request.tag, after_tool=bool(request.tool_results), attempt=attempt
             )
+            if "complete_task" in tools:
+                answer = behaviours.for_gemini_subagent(answer)
             self._requests[request.number] = replace(request, status=answer.status, calls=tuple(answer.calls))
             self._changed.notify_all()
             return request, answer
