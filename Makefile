@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+WORKERS ?= 4
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-agents lint bench
+
+demo: $(VENV)/.installed
+	@$(BIN)/hutch demo
+
+test: $(VENV)/.installed
+	$(BIN)/pytest -q -n $(WORKERS)
+
+test-agents: $(VENV)/.installed
+	tests/rig/install
+	tests/rig/isolated $(BIN)/pytest -q -n 2 tests/real
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed
+	$(BIN)/python -m bench
+
+$(VENV)/.installed: pyproject.toml hatch_build.py
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hutch needs Python 3.11 or later")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,138 @@
+"""ls, show and inbox."""
+
+import sys
+
+import click
+
+from hutch.cli import describe, options, output
+from hutch.client import listing
+from hutch.model.errors import HutchError
+from hutch.model.records import ENDED, Record
+from hutch.model.text import one_line
+from hutch.store.home import Home
+
+_COMMAND_LENGTH = 40
+_SILENT_HOOKS = (
+    "its hooks are silent, so replies and request details may be missing; "
+    "switch hooks on in the agent's settings, then start the session again"
+)
+
+
+def _records(where: list[listing.Condition]) -> list[Record]:
+    def warn(error: HutchError) -> None:
+        output.note(f"{error.message}; {error.hint}")
+
+    return listing.records(Home(), where, warn)
+
+
+def _row(record: Record) -> list[output.Styled]:
+    command = describe.command(record)
+    if len(command) > _COMMAND_LENGTH:
+        command = command[: _COMMAND_LENGTH - 3] + "..."
+    return [
+        (record.name, "bold" if record.needs else None),
+        describe.state(record),
+        (record.needs, "red" if record.needs == "failed" else "yellow") if record.needs else "-",
+        describe.age(record.changed),
+        record.agent or "-",
+        describe.directory(record.cwd),
+        command,
+    ]
+
+
+@click.command()
+@click.option("-q", "--quiet", is_flag=True, help="Print names only.")
+@options.where
+@options.json
+def ls(quiet: bool, where: list[listing.Condition], as_json: bool) -> None:
+    """List the sessions, those that need you first.
+
+    \b
+    Example:
+      hutch ls --where state=blocked
+    """
+    if quiet and as_json:
+        raise options.refuse("-q and --json cannot be combined")
+    records = _records(where)
+    if as_json:
+        output.as_json(records)
+    elif quiet:
+        sys.stdout.writelines(f"{record.name}\n" for record in records)
+    elif not records:
+        output.note("no session matches" if where else "no sessions; start one with `hutch run claude`")
+    else:
+        header = ("NAME", "STATE", "NEEDS", "FOR", "AGENT", "DIRECTORY", "COMMAND")
+        output.table(header, [_row(record) for record in records])
+        for record in records:
+            if record.hooks == "silent" and record.state not in ENDED:
+                output.result(f"{record.name}: hooks: silent: {_SILENT_HOOKS}")
+
+
+@click.command()
+@click.argument("session")
+@click.option("--explain", is_flag=True, help="Add the evidence that decided the state.")
+@options.json
+def show(session: str, explain: bool, as_json: bool) -> None:
+    """Show one session's record.
+
+    \b
+    Example:
+      hutch show fix --explain
+    """
+    import msgspec
+
+    from hutch.client.session import get  # `ls` shares this module, and needs no wire
+
+    found = get(session)
+    record, evidence = found.record(), found.explain() if explain else []
+    if as_json:
+        output.as_json(msgspec.to_builtins(record) | ({"explain": evidence} if explain else {}))
+        return
+    usage = msgspec.structs.asdict(record.usage)
+    fields = {
+        "name": record.name,
+        "id": record.id,
+        "state": f"{describe.state(record)[0]} for {describe.age(record.changed)}, by {record.source}",
+        "needs": record.needs,
+        "agent": record.agent,
+        "hooks": f"silent: {_SILENT_HOOKS}" if record.hooks == "silent" else record.agent and record.hooks,
+        "conversation": record.conversation,
+        "usage": ", ".join(f"{key} {value}" for key, value in usage.items() if value is not None),
+        "command": describe.command(record),
+        "directory": record.cwd,
+        "size": "{}x{}".format(*record.size),
+        "created": record.created,
+        "pid": f"{record.pid} (keeper {record.keeper_pid}, hutch {record.build})",
+        "parent": record.parent,
+        "meta": " ".join(f"{key}={value}" for key, value in record.meta.items()),
+    }
+    for label, value in fields.items():
+        if value:
+            print(f"{label:13}{one_line(value)}")
+    for request in record.requests:
+        print("\n" + describe.request(request))
+    if evidence:
+        print("", *map(one_line, evidence), sep="\n")
+
+
+@click.command()
+@options.where
+@options.json
+def inbox(where: list[listing.Condition], as_json: bool) -> None:
+    """List the open requests of all sessions, and what each would allow.
+
+    \b
+    Example:
+      hutch inbox
+    """
+    requests = [request for record in _records(where) for request in record.requests]
+    if as_json:
+        output.as_json(requests)
+    elif not requests:
+        output.note("no open requests")
+    else:
+        entries = (
+            f"{describe.request(each)}\n  {output.paint(describe.how_to_settle(each), 'faint')}"
+            for each in requests
+        )
+        print(*entries, sep="\n\n")

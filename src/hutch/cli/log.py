@@ -1,0 +1,68 @@
+"""log."""
+
+import sys
+
+import click
+
+from hutch.cli import describe, options, output
+from hutch.client.session import get
+from hutch.model import codec
+from hutch.model.records import Event, Turn
+from hutch.model.text import one_line, shorten
+
+_TEXT_LENGTH = 300  # of each text in the readable form; --json has it all
+
+
+def _short(text: object) -> str:
+    return shorten(text if isinstance(text, str) else codec.encode(text).decode(), _TEXT_LENGTH)
+
+
+def _turn(turn: Turn) -> str:
+    detail = turn.error.message if turn.error else turn.reply if turn.finished else turn.prompt
+    return f"{turn.id} {turn.status} ({turn.origin})" + (f": {_short(detail)}" if detail else "")
+
+
+def _words(event: Event) -> str:
+    data = event.data
+    if event.type == "state":
+        return f"{event.state} (by {event.source})" + (f", needs {event.needs}" if event.needs else "")
+    if event.turn:
+        return _turn(event.turn)
+    if event.request:
+        return f"{event.request.id} {event.request.kind}: {_short(event.request.title)}"
+    if event.type == "answer":
+        option = data.get("option")
+        return f"{data.get('request_id')}: {option['label'] if option else 'closed in the agent itself'}"
+    if event.type == "exit":
+        return describe.ending(data.get("exit_code"), data.get("signal"))
+    rest = {key: value for key, value in data.items() if key not in ("seq", "time", "type")}
+    return event.message or _short(event.text or rest)
+
+
+@click.command()
+@click.argument("session")
+@click.option("-f", "--follow", is_flag=True, help="Go on until the session ends.")
+@click.option("--after", type=click.IntRange(0), default=0, metavar="SEQ", help="Start after this event.")
+@options.timeout
+@options.json
+def log(session: str, follow: bool, after: int, timeout: float | None, as_json: bool) -> None:
+    """Print a session's journal: states, turns, requests and notices.
+
+    With --json, one event a line.
+
+    \b
+    Example:
+      hutch log fix -f --json
+    """
+    if timeout is not None and not follow:
+        raise options.refuse("--timeout needs -f")
+    for event in get(session).events(after, follow=follow, timeout=timeout):
+        if event.seq > after + 1:
+            output.note(f"events {after + 1} to {event.seq - 1} are no longer in the journal")
+        after = event.seq
+        if as_json:
+            output.as_json(event.data)
+        else:
+            print(one_line(f"{event.seq:>4} {event.time[:19]}Z {event.type:7} {_words(event)}"))
+        if follow:
+            sys.stdout.flush()

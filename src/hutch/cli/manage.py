@@ -1,0 +1,127 @@
+"""stop, rm, rename and meta."""
+
+from collections.abc import Callable
+
+import click
+
+from hutch.cli import options, output, targets
+from hutch.client.listing import Condition
+from hutch.client.session import Session, get
+from hutch.model.errors import HutchError, exit_status
+from hutch.model.limits import STOP_GRACE
+from hutch.model.text import one_line
+
+
+def _apply(
+    action: Callable[[Session], object],
+    names: tuple[str, ...],
+    where: list[Condition],
+    everything: bool,
+    as_json: bool,
+) -> int:
+    """One failure does not spare the other sessions. The exit status is that of the first."""
+    sessions = targets.choose(names, where, everything)
+    results = dict(targets.each(sessions, action))
+    ordered = [results[session] for session in sessions]
+    failures = [result for result in ordered if isinstance(result, HutchError)]
+    if as_json:
+        targets.print_json([result for result in ordered if result not in failures], names, where)
+    for failure in failures:
+        output.errors.report(failure)
+    return exit_status(failures[0]) if failures else 0
+
+
+@click.command()
+@click.argument("sessions", nargs=-1, metavar="SESSION...")
+@click.option(
+    "--grace",
+    type=float,
+    default=STOP_GRACE,
+    metavar="SECONDS",
+    callback=options.read_seconds,
+    help=f"Time between the hang-up and the kill (default {STOP_GRACE:g}).",
+)
+@options.everything
+@options.where
+@options.timeout
+@options.json
+def stop(
+    sessions: tuple[str, ...],
+    grace: float,
+    everything: bool,
+    where: list[Condition],
+    timeout: float | None,
+    as_json: bool,
+) -> int:
+    """End every process of a session, and keep its record.
+
+    \b
+    Example:
+      hutch stop fix
+    """
+
+    def act(session: Session) -> object:
+        session.stop(grace, timeout=timeout)
+        return session.record() if as_json else None
+
+    return _apply(act, sessions, where, everything, as_json)
+
+
+@click.command()
+@click.argument("sessions", nargs=-1, metavar="SESSION...")
+@click.option("--force", is_flag=True, help="Stop a live session first.")
+@options.everything
+@options.where
+@options.json
+def rm(
+    sessions: tuple[str, ...], force: bool, everything: bool, where: list[Condition], as_json: bool
+) -> int:
+    """Forget an ended session, and free its name.
+
+    \b
+    Example:
+      hutch rm --where state=exited
+    """
+
+    def act(session: Session) -> object:
+        session.remove(force=force)
+        return {"id": session.id, "name": session.name}
+
+    return _apply(act, sessions, where, everything, as_json)
+
+
+@click.command()
+@click.argument("session")
+@click.argument("name")
+@options.json
+def rename(session: str, name: str, as_json: bool) -> None:
+    """Give a session another name.
+
+    \b
+    Example:
+      hutch rename repo-2 review
+    """
+    found = get(session)
+    found.rename(name)
+    if as_json:
+        output.as_json(found.record())
+
+
+@click.command()
+@click.argument("session")
+@click.argument("changes", nargs=-1, metavar="[KEY=VALUE]...")
+@options.json
+def meta(session: str, changes: tuple[str, ...], as_json: bool) -> None:
+    """Show or set a session's labels. An empty value removes the key.
+
+    \b
+    Example:
+      hutch meta fix ticket=1234
+    """
+    wanted = {key: value or None for key, value in options.pairs(changes, "the change").items()}
+    labels = get(session).meta(wanted)
+    if as_json:
+        output.as_json(labels)
+    elif not changes:
+        for key, value in labels.items():
+            print(one_line(f"{key}={value}"))

@@ -1,0 +1,79 @@
+"""The options that commands share, and the reading of their values."""
+
+import re
+import sys
+from collections.abc import Iterable
+
+import click
+
+from hutch.cli import output
+from hutch.model import limits
+from hutch.model.errors import HutchError
+
+
+def _remember_json(_context: click.Context, _option: click.Parameter, value: bool) -> bool:
+    output.errors.as_json = value
+    return value
+
+
+def _read_where(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> object:
+    if any(not value or value.startswith("=") for value in values):
+        raise click.BadParameter("it has no key; write KEY or KEY=VALUE")
+    return [(key, wanted if equals else None) for key, equals, wanted in (v.partition("=") for v in values)]
+
+
+def read_seconds(_context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    limits.check_seconds(option.opts[0], value)
+    return value
+
+
+json = click.option(
+    "--json", "as_json", is_flag=True, is_eager=True, callback=_remember_json, help="Print JSON."
+)
+timeout = click.option(
+    "--timeout",
+    type=float,
+    metavar="SECONDS",
+    callback=read_seconds,
+    help="Give up waiting, with exit status 124. The session goes on.",
+)
+where = click.option(
+    "--where",
+    multiple=True,
+    metavar="KEY[=VALUE]",
+    callback=_read_where,
+    help="Only sessions with this record field or meta key. Repeatable.",
+)
+everything = click.option("--all", "everything", is_flag=True, help="Every session but the one you are in.")
+
+
+def refuse(message: str) -> HutchError:
+    return HutchError("usage", message, f"see `{click.get_current_context().command_path} --help`")
+
+
+def size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([0-9]{1,9})[xX]([0-9]{1,9})", text)):
+        raise HutchError("usage", f"{text!r} is not a size", "write it as COLSxROWS, such as 120x40")
+    limits.check_size(value := (int(match[1]), int(match[2])))
+    return value
+
+
+def pairs(texts: Iterable[str], what: str) -> dict[str, str]:
+    result = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not (key and equals):
+            raise HutchError("usage", f"{what} {text!r} is not KEY=VALUE", "write a key, '=' and the value")
+        result[key] = value
+    return result
+
+
+def text_or_stdin(text: str, limit: int) -> str:
+    """`-` stands for standard input. One byte past the limit is read, so that the check sees it."""
+    return sys.stdin.buffer.read(limit + 1).decode(errors="surrogateescape") if text == "-" else text
+
+
+def prompt(text: str) -> str:
+    """The newline that ends a file or `echo` is not part of the prompt, and neither is a byte order mark."""
+    value = text_or_stdin(text, limits.PROMPT_BYTES + len("\r\n"))
+    return value.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r") if text == "-" else value

@@ -1,0 +1,90 @@
+"""Results go to stdout and all else to stderr. Whatever an agent or a user wrote is escaped here."""
+
+import contextlib
+import io
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Sequence
+
+from hutch.model import codec
+from hutch.model.errors import HutchError
+from hutch.model.text import HIDDEN, one_line, safe
+
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "faint": 2, "bold": 1}
+
+Styled = str | tuple[str, str | None]
+
+
+def set_up_streams() -> None:
+    """A closed stream is given /dev/null, so that no socket can take its number."""
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, open(descriptor, "w" if descriptor else "r"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def result(text: str) -> None:
+    print(safe(text))
+
+
+def as_json(value: object) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(_json(value).encode() + b"\n")
+
+
+def _json(value: object) -> str:
+    """JSON lets C1 and bidirectional controls stand unescaped, and this may be read on a terminal."""
+    text = codec.encode(value).decode()
+    if text.isprintable():
+        return text
+    return re.sub(f"[{HIDDEN}]", lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def note(text: str) -> None:
+    with contextlib.suppress(OSError):
+        print(f"hutch: {one_line(text)}", file=sys.stderr, flush=True)
+
+
+class _Errors:
+    as_json = False
+
+    def report(self, error: HutchError) -> None:
+        if self.as_json:
+            text = _json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+        else:
+            text = f"hutch: {one_line(error.message)}\nhint: {one_line(error.hint)}"
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        with contextlib.suppress(OSError):
+            print(text, file=sys.stderr, flush=True)
+
+
+errors = _Errors()
+
+
+def paint(text: str, colour: str | None) -> str:
+    if colour and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m"
+    return text
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum((unicodedata.east_asian_width(c) in "WF") + (not unicodedata.combining(c)) for c in text)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[Styled]]) -> None:
+    cells = [
+        [(one_line(cell), None) if isinstance(cell, str) else (one_line(cell[0]), cell[1]) for cell in row]
+        for row in ([(title, "faint") for title in header], *rows)
+    ]
+    widths = [max(_width(text) for text, _ in column) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (paint(t, c) + " " * (width - _width(t)) for (t, c), width in zip(row, widths, strict=True))
+        print("  ".join(padded).rstrip())

@@ -1,0 +1,86 @@
+"""send and interrupt."""
+
+import click
+
+from hutch.cli import describe, options, output
+from hutch.client.handles import Request, Turn
+from hutch.client.link import Deadline
+from hutch.client.session import Session, get
+from hutch.model.errors import HutchError
+from hutch.model.text import shorten
+
+
+def _announce(request: Request) -> None:
+    title = shorten(request.title, 200)
+    output.note(f"{request.session} is blocked ({request.kind}: {title}); {describe.how_to_settle(request)}")
+
+
+def _failure(session: Session, turn: Turn) -> HutchError:
+    cause = f": {turn.error.message}" if turn.error else ""
+    return HutchError(
+        "turn_failed",
+        f"turn {turn.id} of {session.name} ended as {turn.status}{cause}",
+        f"`hutch screen {session.name}` shows what the agent says",
+    )
+
+
+def finish_turn(session: Session, turn: Turn, timeout: float | None, as_json: bool) -> None:
+    """Wait through requests, and print the reply. A turn that does not end as `done` is a failure."""
+    turn = turn.wait(timeout, _announce)
+    if as_json:
+        output.as_json(turn)
+    elif turn.reply is not None:
+        output.result(turn.reply)
+    elif turn.status == "done":
+        output.note(f"done, but the agent gave no reply; see `hutch screen {session.name}`")
+    if turn.status != "done":
+        raise _failure(session, turn)
+
+
+@click.command()
+@click.argument("session")
+@click.argument("text")
+@click.option("--wait", is_flag=True, help="Wait for the end of the turn, and print the reply.")
+@options.timeout
+@options.json
+def send(session: str, text: str, wait: bool, timeout: float | None, as_json: bool) -> None:
+    """Give an agent a prompt. `-` reads it from standard input.
+
+    Prints the turn's id once the agent has taken the prompt, or once it is queued behind a turn, a dialog or
+    a person's draft.
+
+    \b
+    Example:
+      hutch send fix "fix the failing test" --wait
+    """
+    found, prompt = get(session), options.prompt(text)
+    deadline = Deadline(timeout)
+    turn, behind = found._send(prompt, deadline.left())
+    if behind:
+        output.note(f"turn {turn.id} is queued behind {behind}")
+    if wait:
+        finish_turn(found, turn, deadline.left(), as_json)
+        return
+    if as_json:
+        output.as_json(turn)
+    else:
+        print(turn.id)
+    if turn.status == "undelivered" or (turn.status == "unknown" and turn.error):
+        raise _failure(found, turn)
+
+
+@click.command()
+@click.argument("session")
+@options.timeout
+@options.json
+def interrupt(session: str, timeout: float | None, as_json: bool) -> None:
+    """End the running turn and drop the queued ones. The session stays.
+
+    \b
+    Example:
+      hutch interrupt fix
+    """
+    found = get(session)
+    found.interrupt(timeout=timeout)
+    if as_json:
+        output.as_json(found.record())

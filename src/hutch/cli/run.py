@@ -1,0 +1,125 @@
+"""run."""
+
+import contextlib
+
+import click
+
+from hutch.cli import options, output
+from hutch.cli.attach import leave
+from hutch.cli.prompts import finish_turn
+from hutch.client import attach, start
+from hutch.client.session import Session
+from hutch.model.errors import HutchError
+from hutch.wire.methods import Ending, Start
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("-n", "--name", help="The session's name (default: the directory's).")
+@click.option("-d", "--detach", is_flag=True, help="Print the name and return, without attaching.")
+@click.option("-C", "cwd", metavar="DIR", help="Run in this directory.")
+@click.option("-p", "--prompt", metavar="TEXT", help="The first prompt. `-` reads standard input.")
+@click.option("--wait", is_flag=True, help="Print the reply to -p, or relay the output and exit status.")
+@click.option("--rm", "remove", is_flag=True, help="Stop and remove the session afterwards.")
+@click.option("--agent", metavar="CARD", help="Which agent this is (default: by the program's file name).")
+@click.option("--size", metavar="COLSxROWS", help="Default: this terminal's, else 120x40.")
+@click.option("-e", "--env", multiple=True, metavar="KEY=VALUE", help="Set a variable. Repeatable.")
+@click.option("--clean-env", is_flag=True, help="Pass on only PATH, HOME, the locale and a few more.")
+@click.option("--meta", multiple=True, metavar="KEY=VALUE", help="Label the session. Repeatable.")
+@options.timeout
+@options.json
+@click.argument("command", nargs=-1, required=True, metavar="PROGRAM [ARG]...")
+def run(
+    name: str | None,
+    detach: bool,
+    cwd: str | None,
+    prompt: str | None,
+    wait: bool,
+    remove: bool,
+    agent: str | None,
+    size: str | None,
+    env: tuple[str, ...],
+    clean_env: bool,
+    meta: tuple[str, ...],
+    timeout: float | None,
+    as_json: bool,
+    command: tuple[str, ...],
+) -> int:
+    """Start a program in a new session, and attach. Ctrl-\\ detaches.
+
+    Options come before PROGRAM; all that follows it is the program's.
+
+    \b
+    Example:
+      hutch run -n fix claude --model opus
+      hutch run --rm --wait -p "summarise the README" claude
+    """
+    has_result = detach or (wait and prompt is not None)
+    for refused, message in (
+        (detach and wait, "-d and --wait cannot be combined"),
+        (detach and remove, "--rm cannot be combined with -d: nothing would be there to remove it"),
+        (timeout is not None and not wait, "--timeout needs --wait"),
+        (as_json and not has_result, "--json needs -d, or --wait with -p"),
+    ):
+        if refused:
+            raise options.refuse(message)
+    spec = start.specify(
+        command,
+        name=name,
+        cwd=cwd,
+        prompt=None if prompt is None else options.prompt(prompt),
+        agent=agent,
+        size=attach.terminal_size() if size is None else options.size(size),
+        env=options.pairs(env, "the variable"),
+        clean_env=clean_env,
+        meta=options.pairs(meta, "the label"),
+    )
+    if not has_result:
+        session, ending = _relay(spec, timeout) if wait else _attach(spec, keep_size=size is not None)
+        if remove and ending.reason == "exited":
+            _remove(session)
+        return leave(session, ending)
+    with start.starting(spec) as starting:
+        session = starting.finish()
+    if wait:
+        _reply(session, timeout, as_json, remove)
+    elif as_json:
+        output.as_json(session.record())
+    else:
+        print(session.name)
+    return 0
+
+
+def _attach(spec: Start, keep_size: bool) -> tuple[Session, Ending]:
+    if not attach.has_terminal():
+        raise HutchError("usage", "there is no terminal to attach", "add -d or --wait")
+    with attach.raw_terminal() as terminal, contextlib.ExitStack() as stack:
+        spec.cursor_row = 0 if keep_size else terminal.profile.cursor_row or 0
+        with start.starting(spec) as starting:
+            attached = stack.enter_context(attach.attaching(starting.session, terminal, keep_size=keep_size))
+            session = starting.finish()
+        return session, attached.run()
+
+
+def _relay(spec: Start, timeout: float | None) -> tuple[Session, Ending]:
+    with contextlib.ExitStack() as stack:
+        with start.starting(spec) as starting:
+            relay = stack.enter_context(attach.relaying(starting.session))
+            session = starting.finish()
+        return session, relay.run(timeout)
+
+
+def _reply(session: Session, timeout: float | None, as_json: bool, remove: bool) -> None:
+    try:
+        finish_turn(session, session.turn(1), timeout, as_json)
+    except HutchError as error:
+        if remove and error.code == "turn_failed":  # a time-out touches no session
+            _remove(session)
+            error.hint = "run it without --rm to keep its screen and journal"
+        raise
+    if remove:
+        _remove(session)
+
+
+def _remove(session: Session) -> None:
+    session.stop()
+    session.remove()

@@ -1,0 +1,60 @@
+"""Commands that take several sessions: choosing them, and acting on all at once."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from hutch.cli import options, output
+from hutch.client import listing
+from hutch.client.session import Session, get
+from hutch.model.errors import HutchError
+from hutch.store.home import Home
+
+T = TypeVar("T")
+
+
+def choose(names: Sequence[str], where: list[listing.Condition], everything: bool = False) -> list[Session]:
+    """Every name is resolved before anything is done. The caller's own session has to be named."""
+    if names and everything:
+        raise options.refuse("--all cannot be combined with session names")
+    if not (names or where or everything):
+        raise options.refuse("no session was named")
+    chosen = list(dict.fromkeys(map(get, names)))
+    if names and not where:
+        return chosen
+    home = Home()
+    matching = [Session(home, record.id, record.name) for record in listing.records(home, where)]
+    if names:
+        return [session for session in chosen if session in matching]
+    return [session for session in matching if session.id != os.environ.get("HUTCH_SESSION")]
+
+
+def each(
+    sessions: Sequence[Session], action: Callable[[Session], T]
+) -> Iterator[tuple[Session, T | HutchError]]:
+    """Results in the order in which they come. The threads do not hold up the command's exit."""
+    results: queue.SimpleQueue[tuple[Session, T | Exception]] = queue.SimpleQueue()
+
+    def act(session: Session) -> None:
+        try:
+            results.put((session, action(session)))
+        except Exception as error:
+            results.put((session, error))
+
+    for session in sessions:
+        threading.Thread(target=act, args=(session,), daemon=True).start()
+    for _ in sessions:
+        session, result = results.get()
+        if isinstance(result, Exception) and not isinstance(result, HutchError):
+            raise result
+        yield session, result
+
+
+def print_json(values: Sequence[object], names: Sequence[str], where: list[listing.Condition]) -> None:
+    """One value for one named session, else an array: the shape follows the command line alone."""
+    if len(names) != 1 or where:
+        output.as_json(values)
+    elif values:
+        output.as_json(values[0])

@@ -1,0 +1,107 @@
+"""wait."""
+
+import contextlib
+
+import click
+
+from hutch.cli import describe, options, output, targets
+from hutch.cli.prompts import finish_turn
+from hutch.client.listing import Condition
+from hutch.client.session import Session
+from hutch.model.errors import HutchError, exit_status
+from hutch.model.records import Record
+
+
+def _trouble(session: Session, record: Record) -> HutchError | None:
+    """Why a session that has settled is not a success."""
+    name, look = record.name, f"`hutch screen {record.name}` shows what it says"
+    if record.state == "blocked":
+        cure = describe.how_to_settle(record.requests[0]) if record.requests else f"hutch attach {name}"
+        return HutchError("needs_you", f"{name} needs you: {record.needs}", cure)
+    if record.state == "lost":
+        return HutchError(
+            "ended", f"{name} is lost: its keeper died", f"`hutch stop {name}` ends what is left"
+        )
+    if record.state == "exited":
+        how = describe.ending(record.exit_code, record.signal)
+        return None if record.exit_code == 0 else HutchError("ended", f"{name} exited with {how}", look)
+    with contextlib.suppress(HutchError):  # it has had no turn
+        if (turn := session.turn()).status == "failed":
+            cause = f": {turn.error.message}" if turn.error else ""
+            return HutchError("turn_failed", f"turn {turn.id} of {name} failed{cause}", look)
+    return None
+
+
+def _turn_number(text: str) -> int | None:
+    if text == "last":
+        return None
+    if not (text.isascii() and text.isdigit() and len(text) < 16 and int(text)):
+        raise options.refuse(f"--turn takes a number from 1, or `last`, not {text!r}")
+    return int(text)
+
+
+@click.command()
+@click.argument("sessions", nargs=-1, metavar="SESSION...")
+@click.option("--for", "states", metavar="STATE,...", help="Until it is in one of these states.")
+@click.option("--turn", metavar="N|last", help="Until this turn has ended; print its reply.")
+@click.option("--match", metavar="REGEX", help="Until the screen matches.")
+@click.option("--any", "first", is_flag=True, help="Return with the first session, not the last.")
+@options.where
+@options.timeout
+@options.json
+def wait(
+    sessions: tuple[str, ...],
+    states: str | None,
+    turn: str | None,
+    match: str | None,
+    first: bool,
+    where: list[Condition],
+    timeout: float | None,
+    as_json: bool,
+) -> int:
+    """Wait until sessions have settled, or for a state, a turn or some text.
+
+    Settled is: idle with nothing queued, or exited with 0 (exit status 0); blocked (6); or a failed turn,
+    any other exit, or lost (1).
+
+    \b
+    Example:
+      hutch wait fix review --any --timeout 600
+    """
+    if sum(condition is not None for condition in (states, turn, match)) > 1:
+        raise options.refuse("--for, --turn and --match cannot be combined")
+    number = None if turn is None else _turn_number(turn)
+    if not (chosen := targets.choose(sessions, where)):
+        raise HutchError("not_found", "no session matches", "`hutch ls` lists them")
+    if turn is not None:
+        if len(chosen) > 1 or first:
+            raise options.refuse("--turn takes one session, and no --any")
+        finish_turn(chosen[0], chosen[0].turn(number), timeout, as_json)
+        return 0
+    wanted = [] if states is None else [state.strip() for state in states.split(",")]
+
+    def act(session: Session) -> tuple[Record, HutchError | None]:
+        record = session.wait(*wanted, match=match, timeout=timeout)
+        return record, None if wanted or match is not None else _trouble(session, record)
+
+    records, failures = [], []
+    for _, result in targets.each(chosen, act):
+        if isinstance(result, HutchError):
+            if result.code == "usage":
+                raise result
+            failures.append(result)
+            continue
+        records.append(result[0])
+        if not as_json:
+            print(result[0].name, result[0].state, flush=True)
+        if first:
+            failures.clear()
+        failures += filter(None, result[1:])
+        if first:
+            break
+    if as_json:
+        targets.print_json(records, sessions, where)
+    for failure in failures:
+        output.errors.report(failure)
+    statuses = set(map(exit_status, failures))
+    return 124 if 124 in statuses else min(statuses, default=0)

@@ -1,0 +1,111 @@
+"""Stopping and removing a session, whether its keeper is well, frozen or dead."""
+
+import contextlib
+import time
+
+from hutch.client.link import Deadline, Link
+from hutch.model.errors import HutchError
+from hutch.model.limits import STOP_GRACE, check_seconds
+from hutch.model.records import ENDED, timestamp
+from hutch.process import survivors
+from hutch.store import files, home
+from hutch.store.folder import Stored
+from hutch.store.journal import Journal
+from hutch.system import host
+from hutch.wire import methods
+
+_KEEPER_ALLOWANCE = survivors.KILL_WAIT + 3  # after the grace time; then the keeper is ended from outside
+
+
+def stop(link: Link, grace: float, timeout: float | None) -> None:
+    check_seconds("the grace time", grace)
+    deadline = Deadline(timeout)
+    stored = link.read()
+    left: list[int] = []
+    if stored.record.state not in ENDED:
+        left = _ask_keeper(link, stored, grace, deadline)
+        stored = link.read()
+    if stored.record.state != "exited":
+        left = survivors.end(mark, grace) if (mark := _local_mark(stored)) else []
+        if not left:
+            _record_end(link)
+    elif not left:
+        _await_keeper(stored)
+        left = survivors.end(mark, grace) if (mark := _local_mark(stored)) else []
+    if left:
+        pids = " ".join(map(str, left))
+        raise HutchError(
+            "survivors",
+            f"{stored.record.name} left processes that could not be ended: {pids}",
+            f"they may be another user's, or stuck in the kernel; try `sudo kill -9 {pids}`",
+        )
+
+
+def _ask_keeper(link: Link, stored: Stored, grace: float, deadline: Deadline) -> list[int]:
+    patience, left = grace + _KEEPER_ALLOWANCE, deadline.left()
+    hurried = left is not None and left < patience
+    limit = left if hurried and left is not None else patience
+    try:
+        with link.connected(waits=hurried) as connection:
+            return connection.call(methods.STOP, methods.Stop(grace), time.monotonic() + limit).survivors
+    except HutchError as error:
+        if error.code == "timeout":
+            raise HutchError("timeout", f"{stored.record.name} is still stopping", "wait for it") from None
+        # Only a keeper that is gone or silent is ended from outside; an odd reply destroys nothing.
+        if error.code != "connection" and link.read().record.state not in ENDED:
+            raise
+        return []
+
+
+def _await_keeper(stored: Stored) -> None:
+    """It outlives its last record only to hand attached terminals their last output."""
+    deadline = time.monotonic() + STOP_GRACE
+    pid, started = stored.record.keeper_pid, stored.keeper.started
+    while host.start_time(pid) == started and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
+def _local_mark(stored: Stored) -> int | None:
+    """A mark means nothing on another machine or after a reboot."""
+    return stored.keeper.mark if stored.keeper.boot == host.boot_id() else None
+
+
+def _record_end(link: Link) -> None:
+    """The status of a program whose keeper died is not known, and stays null."""
+    with files.reporting("update the record"), link.folder.editing() as stored:
+        if stored.record.state == "exited":
+            return
+        stored.record.state, stored.record.changed = "exited", timestamp()
+        with contextlib.closing(Journal(link.folder)) as journal:
+            journal.add("notice", message="stopped from outside, because the keeper was dead or frozen")
+            journal.add("state", state="exited", source="process", needs=None)
+            journal.add("exit", exit_code=None, signal=None)
+            journal.flush()
+
+
+def remove(link: Link, force: bool) -> None:
+    try:
+        stored = link.read()
+    except HutchError as error:
+        if not (force and error.code == "storage") or files.is_locked(link.folder.lock):
+            raise
+    else:
+        name, mark = stored.record.name, _local_mark(stored)
+        if force:
+            stop(link, STOP_GRACE, None)
+        elif stored.record.state not in ENDED:
+            raise HutchError(
+                "wrong_state", f"{name} is still live", f"`hutch stop {name}` first, or add --force"
+            )
+        elif stored.record.state == "lost" and mark and (left := survivors.find(mark)):
+            raise HutchError(
+                "wrong_state",
+                f"{name} is lost, and {len(left)} of its processes still run",
+                f"`hutch stop {name}` ends them",
+            )
+    with files.reporting("remove the session"):
+        try:
+            with files.locked(link.folder.lock):
+                home.remove(link.folder)
+        except FileNotFoundError:
+            raise link.removed() from None

@@ -1,0 +1,100 @@
+"""Turns and requests that know their session, so that they can be waited for and answered."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from hutch.client.link import Deadline, Ended, Link
+from hutch.model import records
+from hutch.model.errors import HutchError
+from hutch.store import files, journal
+from hutch.wire import methods
+
+
+class Request(records.Request, frozen=True, dict=True):
+    """Something that an agent asks. The first answer wins; later ones raise `wrong_state`."""
+
+    def approve(self) -> None:
+        """Allow it, once."""
+        settle(_link(self), methods.Settle(self.id, "approve"))
+
+    def deny(self, message: str | None = None) -> None:
+        """Refuse it. `message` tells the agent why."""
+        settle(_link(self), methods.Settle(self.id, "deny", message=message))
+
+    def answer(self, choice: str) -> None:
+        """Choose an option by its id or label."""
+        settle(_link(self), methods.Settle(self.id, "answer", choice=choice))
+
+
+class Turn(records.Turn, frozen=True, dict=True):
+    """One prompt and its result, as they stood when this was read."""
+
+    def wait(
+        self, timeout: float | None = None, on_request: Callable[[Request], object] | None = None
+    ) -> "Turn":
+        """The turn once it has finished, however it ended.
+
+        It waits through requests, and calls `on_request` once for each.
+        """
+        link, deadline, seen = _link(self), Deadline(timeout), []
+        turn, requests = self, list[Request]()
+        while not turn.finished:
+            for request in requests:
+                if request.id not in seen and on_request:
+                    on_request(request)
+            seen = [request.id for request in requests]
+            query = methods.TurnQuery(self.id, wait=True, seen=seen, timeout=deadline.left())
+            turn, requests = look_up(link, query)
+        return turn
+
+
+Bound = TypeVar("Bound", Request, Turn)
+
+
+def bind(kind: type[Bound], value: msgspec.Struct, link: Link) -> Bound:
+    bound = kind(**msgspec.structs.asdict(value))
+    bound.__dict__["link"] = link
+    return bound
+
+
+def _link(value: Request | Turn) -> Link:
+    link: Link = value.__dict__["link"]
+    return link
+
+
+def settle(link: Link, answer: methods.Settle) -> Request:
+    return bind(Request, link.call(methods.SETTLE, answer), link)
+
+
+def look_up(link: Link, query: methods.TurnQuery) -> tuple[Turn, list[Request]]:
+    """A turn and the open requests, from the keeper or else from the journal."""
+    try:
+        view = link.call(methods.TURN, query, waits=query.wait)
+    except Ended:
+        view = methods.TurnView(None)
+    turn = view.turn or _from_journal(link, query.id)
+    return bind(Turn, turn, link), [bind(Request, request, link) for request in view.requests]
+
+
+def _from_journal(link: Link, turn_id: int | None) -> records.Turn:
+    found: dict[str, Any] | None = None
+    with files.reporting("read the journal"):
+        for event in journal.read_backwards(link.folder, "turn"):
+            turn = event["turn"]
+            if turn["id"] == turn_id:
+                found = turn
+                break
+            if turn_id is None and (found is None or turn["id"] > found["id"]):
+                found = turn
+    if found is None:
+        name = link.read().record.name
+        missing = "no turns" if turn_id is None else f"no turn {turn_id}"
+        raise HutchError("wrong_state", f"{name} has {missing}", f"`hutch log {name}` shows what it has done")
+    result = msgspec.convert(found, records.Turn)
+    if result.finished:
+        return result
+    # A queued prompt may have been on its way in, so even that one is not known to be undelivered.
+    error = records.TurnError("agent_exited", "the keeper died before the turn ended")
+    return msgspec.structs.replace(result, status="unknown", error=error)

@@ -1,0 +1,111 @@
+"""The way to one session's keeper. Each call has a connection of its own, so threads share nothing."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from hutch.model.errors import HutchError
+from hutch.model.limits import check_seconds
+from hutch.model.records import ENDED, Record
+from hutch.store import files
+from hutch.store.folder import Folder, Stored
+from hutch.system import host
+from hutch.wire import sockets
+from hutch.wire.connection import Connection
+from hutch.wire.methods import Method, P, R, Timed
+
+CALL_TIMEOUT = 30.0  # for calls that wait for nobody: past it, the keeper is taken to be frozen
+_ANSWER_ALLOWANCE = 2.0  # on top of a time-out that the keeper keeps
+_DEATH_ALLOWANCE = 2.0  # between a keeper's sockets closing and its lock coming free
+
+
+class Ended(HutchError):
+    """There is no keeper any more. Verbs that can go on from the files catch this."""
+
+    def __init__(self, record: Record) -> None:
+        what = "is lost: its keeper died" if record.state == "lost" else "has exited"
+        hint = f"`hutch screen {record.name}` and `hutch log {record.name}` show what it left"
+        super().__init__("wrong_state", f"{record.name} {what}", hint)
+        self.args = (record,)
+        self.record = record
+
+
+class Deadline:
+    """One time-out, shared by the calls that make up a verb."""
+
+    def __init__(self, timeout: float | None) -> None:
+        check_seconds("the time-out", timeout)
+        self._end = None if timeout is None else time.monotonic() + timeout
+
+    def left(self) -> float | None:
+        return None if self._end is None else max(self._end - time.monotonic(), 0)
+
+
+class Link:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._socket: str | None = None
+
+    def read(self) -> Stored:
+        with files.reporting("read the session"):
+            try:
+                return self.folder.read()
+            except FileNotFoundError:
+                raise self.removed() from None
+
+    def removed(self) -> HutchError:
+        return HutchError(
+            "not_found", f"the session {self.folder.id} was removed", "`hutch ls` lists the rest"
+        )
+
+    def _locate(self) -> str:
+        if self._socket is None:
+            stored = self.read()
+            if stored.record.state in ENDED:
+                raise Ended(stored.record)
+            if stored.keeper.machine != host.machine_id():
+                raise HutchError(
+                    "wrong_state",
+                    f"{stored.record.name} runs on {stored.keeper.hostname}, which shares this home",
+                    "run hutch there",
+                )
+            files.check_private(self.folder.path)
+            self._socket = self.folder.file(stored.keeper.socket)
+        return self._socket
+
+    @contextlib.contextmanager
+    def connected(self, waits: bool = False) -> Iterator[Connection]:
+        """A connection whose failures come out as HutchErrors."""
+        try:
+            with Connection(sockets.connect(self._locate(), CALL_TIMEOUT)) as connection:
+                yield connection
+        except (TimeoutError, BlockingIOError):
+            name = self.read().record.name
+            raise HutchError(
+                "timeout" if waits else "connection",
+                f"the keeper of {name} did not answer in time",
+                f"if it stays frozen, `hutch stop {name}` ends it",
+            ) from None
+        except OSError as error:
+            raise self._explain(error) from None
+
+    def call(self, method: Method[P, R], params: P, *, waits: bool = False) -> R:
+        """A call that `waits` takes as long as its own time-out allows."""
+        limit: float | None = CALL_TIMEOUT
+        if waits and isinstance(params, Timed):
+            limit = None if params.timeout is None else params.timeout + _ANSWER_ALLOWANCE
+        with self.connected(waits) as connection:
+            return connection.call(method, params, None if limit is None else time.monotonic() + limit)
+
+    def _explain(self, error: OSError) -> HutchError:
+        self._socket = None
+        deadline = time.monotonic() + _DEATH_ALLOWANCE
+        while (record := self.read().record).state not in ENDED:
+            if time.monotonic() > deadline:
+                return HutchError(
+                    "connection",
+                    f"cannot reach the keeper of {record.name}: {error.strerror or error}",
+                    f"try again; if it stays out of reach, `hutch stop {record.name}` ends it",
+                )
+            time.sleep(0.005)
+        return Ended(record)

@@ -1,0 +1,41 @@
+"""Lists sessions from their files. It calls no keeper, so a frozen one cannot hang it."""
+
+from collections.abc import Callable, Iterable
+
+from hutch.model.errors import HutchError
+from hutch.model.records import Record
+from hutch.store.home import Home
+
+Condition = tuple[str, str | None]  # a record field or meta key, and its value; None is any value
+
+_ORDER = {"blocked": 0, "lost": 2, "exited": 4}
+
+
+def _urgency(record: Record) -> tuple[int, str]:
+    """Those that need you first, the longest wait on top; then the rest, oldest first."""
+    if record.needs:
+        return _ORDER.get(record.state, 1), record.changed
+    return _ORDER.get(record.state, 3), record.created
+
+
+def _meets(record: Record, key: str, wanted: str | None) -> bool:
+    if key in record.__struct_fields__:
+        value = getattr(record, key)
+    else:
+        value = record.meta.get(key, record.meta.get(key.removeprefix("meta.")))
+    if wanted is None:
+        return value not in (None, [], {})
+    if key == "size":
+        return wanted == f"{value[0]}x{value[1]}"
+    if key == "command":
+        return wanted in (value[0], " ".join(value))
+    return wanted == str(value) if value is not None else wanted == "null" and key in record.__struct_fields__
+
+
+def records(
+    home: Home, where: Iterable[Condition] = (), on_damage: Callable[[HutchError], None] | None = None
+) -> list[Record]:
+    found = [stored.record for _, stored in home.scan(on_damage)]
+    for key, wanted in where:
+        found = [record for record in found if _meets(record, key, wanted)]
+    return sorted(found, key=_urgency)

@@ -1,0 +1,257 @@
+"""A session, and every verb on it."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+import msgspec
+
+from hutch.client import ending, handles, listing
+from hutch.client.handles import Request, Turn
+from hutch.client.link import Deadline, Ended, Link
+from hutch.model import limits
+from hutch.model.errors import HutchError
+from hutch.model.records import ENDED, STATES, Event, Record
+from hutch.model.screen import Screen
+from hutch.store import files, journal
+from hutch.store.home import Home
+from hutch.wire import methods
+
+
+def sessions(where: Mapping[str, str | None] | None = None) -> list["Session"]:
+    """All sessions, those that need you first.
+
+    `where` keeps those whose record fields or meta keys have the given values; None stands for any value.
+    """
+    home = Home()
+    return [Session(home, each.id, each.name) for each in listing.records(home, (where or {}).items())]
+
+
+def get(reference: str) -> "Session":
+    """The session with this name or id, or with this unique id prefix of four characters or more."""
+    home = Home()
+    folder, name = home.find(reference)
+    return Session(home, folder.id, name)
+
+
+class Session:
+    """A handle on a session. It holds nothing open, and threads can share it.
+
+    `name` is the name that the session had when this handle was made or last renamed it.
+    """
+
+    def __init__(self, home: Home, session_id: str, name: str) -> None:
+        self.id = session_id
+        self.name = name
+        self._home = home
+        self._link = Link(home.folder(session_id))
+
+    def __repr__(self) -> str:
+        return f"<hutch.Session {self.name} ({self.id})>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Session) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def record(self) -> Record:
+        """The session as it is now, read from its file."""
+        return self._bound(self._link.read().record)
+
+    def _bound(self, record: Record) -> Record:
+        record.requests = [handles.bind(Request, request, self._link) for request in record.requests]
+        return record
+
+    def requests(self) -> list[Request]:
+        """The open requests."""
+        return [handles.bind(Request, each, self._link) for each in self._link.read().record.requests]
+
+    def explain(self) -> list[str]:
+        """The evidence that decided the state, and what it overruled. Prose, with no promise of form."""
+        try:
+            return self._link.call(methods.EXPLAIN, methods.Nothing()).lines
+        except Ended as ended:
+            return [f"{ended.record.state}: {ended.message}"]
+
+    def send(self, text: str, *, timeout: float | None = None) -> Turn:
+        """Give the agent a prompt.
+
+        Returns once the agent has taken it, it is queued behind a turn, a dialog or a person's draft, or
+        it is `undelivered`. A time-out leaves it queued.
+        """
+        return self._send(text, timeout)[0]
+
+    def _send(self, text: str, timeout: float | None) -> tuple[Turn, str | None]:
+        limits.check_prompt(text)
+        try:
+            sent = self._link.call(
+                methods.SEND, methods.Send(text, timeout=Deadline(timeout).left()), waits=True
+            )
+        except Ended as ended:
+            raise HutchError("wrong_state", ended.message, "neither `send` nor `keys` can reach it") from None
+        return handles.bind(Turn, sent.turn, self._link), sent.behind
+
+    def turn(self, number: int | None = None) -> Turn:
+        """The turn with this id, or the last one."""
+        return handles.look_up(self._link, methods.TurnQuery(number))[0]
+
+    def write(self, data: bytes) -> None:
+        """Type these bytes, with no checks."""
+        self._type(data, ())
+
+    def keys(self, *keys: str, text: str = "") -> None:
+        """Type `text`, then press named keys such as `Enter`, `Esc`, `C-c` and `Up`. There are no checks."""
+        self._type(text.encode(errors="surrogateescape"), keys)
+
+    def _type(self, data: bytes, keys: Iterable[str]) -> None:
+        if len(data) > limits.INPUT_BYTES:
+            raise HutchError("usage", "the text is longer than 16 MiB", "type it in pieces")
+        self._link.call(methods.KEYS, methods.Keys(data, list(keys)))
+
+    def screen(self, history: int = 0, *, ansi: bool = False, cells: bool = False) -> Screen:
+        """The screen, after up to `history` rows of scrollback. After the end, the last one saved."""
+        if history < 0:
+            raise HutchError("usage", f"the history cannot be {history} rows", "give 0 or more")
+        query = methods.ReadScreen(min(history, 2**31), ansi, cells)
+        try:
+            return self._link.call(methods.SCREEN, query).screen
+        except Ended as ended:
+            return self._saved_screen(ended.record, query)
+
+    def _saved_screen(self, record: Record, query: methods.ReadScreen) -> Screen:
+        from hutch.terminal import capture  # loads the emulator, which live sessions do not need here
+
+        size, paint = self._link.folder.load_screen() or (record.size, b"")
+        emulator = capture.restore(paint, *size)
+        return capture.capture(emulator, history=query.history, ansi=query.ansi, cells=query.cells)
+
+    def wait(self, *states: str, match: str | None = None, timeout: float | None = None) -> Record:
+        """Wait, and return the record.
+
+        With no condition, until the session has settled: idle with nothing queued, blocked, or ended.
+        With `states`, until it is in one of them. With `match`, until that regular expression is found on
+        the screen. Those two raise `ended` if the session ends first.
+        """
+        if unknown := [state for state in states if state not in STATES]:
+            raise HutchError("usage", f"{unknown[0]!r} is not a state", f"the states are {', '.join(STATES)}")
+        if match is not None:
+            if states:
+                raise HutchError("usage", "a wait takes states or a match, not both", "wait twice")
+            return self._wait_for_match(match, Deadline(timeout))
+        query = methods.Wait(list(states), timeout=Deadline(timeout).left())
+        try:
+            waited = self._link.call(methods.WAIT, query, waits=True)
+        except Ended as ended:
+            waited = methods.Waited(ended.record, not states or ended.record.state in states)
+        if not waited.reached:
+            raise _ended_before(waited.record, f"it was {' or '.join(states)}")
+        return self._bound(waited.record)
+
+    def _wait_for_match(self, match: str, deadline: Deadline) -> Record:
+        """The pattern runs here, where a slow one costs no session anything."""
+        try:
+            pattern = re.compile(match, re.MULTILINE)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise HutchError(
+                "usage", f"{match!r} is not a regular expression: {error}", "escape it"
+            ) from None
+        query = methods.ReadScreen(timeout=deadline.left())
+        try:
+            while not pattern.search(
+                (view := self._link.call(methods.SCREEN, query, waits=True)).screen.text
+            ):
+                if deadline.left() == 0:
+                    raise HutchError("timeout", f"timed out waiting for {self.name}", "it goes on untouched")
+                query = methods.ReadScreen(after=view.revision, timeout=deadline.left())
+        except Ended as ended:
+            if not pattern.search(self._saved_screen(ended.record, query).text):
+                raise _ended_before(ended.record, f"its screen matched {match!r}") from None
+        return self.record()
+
+    def events(self, after: int = 0, *, follow: bool = True, timeout: float | None = None) -> Iterator[Event]:
+        """The journal past the number `after`, and with `follow` all that comes until the session ends.
+
+        If the first events wanted were rotated away, `seq` jumps.
+        """
+        deadline = Deadline(timeout)
+        while True:
+            follow = follow and self._link.read().record.state not in ENDED
+            with files.reporting("read the journal"):
+                for data in journal.read(self._link.folder, after):
+                    after = data["seq"]
+                    yield _event(data)
+            if not follow:
+                return
+            try:
+                self._link.call(
+                    methods.WAIT_EVENTS, methods.After(after, timeout=deadline.left()), waits=True
+                )
+            except Ended:
+                follow = False
+            if follow and deadline.left() == 0:
+                raise HutchError("timeout", f"timed out following {self.name}", "it goes on untouched")
+
+    def approve(self, request: str) -> Request:
+        """Allow the request with this id, once."""
+        return handles.settle(self._link, methods.Settle(request, "approve"))
+
+    def deny(self, request: str, message: str | None = None) -> Request:
+        """Refuse the request with this id. `message` tells the agent why."""
+        return handles.settle(self._link, methods.Settle(request, "deny", message=message))
+
+    def answer(self, request: str, choice: str) -> Request:
+        """Choose one of the request's options, by id or label."""
+        return handles.settle(self._link, methods.Settle(request, "answer", choice=choice))
+
+    def interrupt(self, *, timeout: float | None = None) -> None:
+        """End the running turn and mark queued ones `undelivered`. The session stays."""
+        query = methods.Timed(timeout=Deadline(timeout).left())
+        self._link.call(methods.INTERRUPT, query, waits=timeout is not None)
+
+    def resize(self, cols: int, rows: int) -> None:
+        limits.check_size((cols, rows))
+        self._link.call(methods.RESIZE, methods.Resize((cols, rows)))
+
+    def rename(self, name: str) -> None:
+        limits.check_name(name)
+        try:
+            self._link.call(methods.RENAME, methods.Rename(name))
+        except Ended:
+            with self._home.naming():
+                self._home.check_free(name, self.id)
+                with self._link.folder.editing() as stored:
+                    stored.record.name = name
+        self.name = name
+
+    def meta(self, changes: Mapping[str, str | None] | None = None) -> dict[str, str]:
+        """Apply `changes`, in which None removes a key, and return all of the meta."""
+        if changes:
+            limits.merge_meta({}, changes)
+            try:
+                self._link.call(methods.META, methods.Meta(dict(changes)))
+            except Ended:
+                with files.reporting("update the record"), self._link.folder.editing() as stored:
+                    stored.record.meta = limits.merge_meta(stored.record.meta, changes)
+        return self._link.read().record.meta
+
+    def stop(self, grace: float = limits.STOP_GRACE, *, timeout: float | None = None) -> None:
+        """End every process of the session: a hang-up, `grace` seconds, then a kill. The record stays."""
+        ending.stop(self._link, grace, timeout)
+
+    def remove(self, *, force: bool = False) -> None:
+        """Forget the session and free its name. A live one is refused, or with `force` stopped first."""
+        ending.remove(self._link, force)
+
+
+def _ended_before(record: Record, what: str) -> HutchError:
+    ended = Ended(record)
+    return HutchError("ended", f"{record.name} ended ({record.state}) before {what}", ended.hint)
+
+
+def _event(data: dict[str, object]) -> Event:
+    try:
+        return msgspec.convert({**data, "data": data}, Event)
+    except msgspec.ValidationError:  # a newer type may use a known field's name for something else
+        return msgspec.convert(
+            {key: data.get(key) for key in ("seq", "time", "type")} | {"data": data}, Event
+        )

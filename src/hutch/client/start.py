@@ -1,0 +1,206 @@
+"""Starts a keeper and takes it to its commit point."""
+
+import contextlib
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+
+from hutch.client.link import CALL_TIMEOUT
+from hutch.client.session import Session
+from hutch.model import limits
+from hutch.model.errors import HutchError
+from hutch.process import environment
+from hutch.store.home import Home
+from hutch.system import host
+from hutch.wire import methods
+from hutch.wire.connection import Connection
+from hutch.wire.methods import Method, P, R
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_START_TIMEOUT = 2 * CALL_TIMEOUT  # many starts at once share the cores
+
+
+def run(
+    command: Sequence[str | os.PathLike[str]],
+    *,
+    name: str | None = None,
+    cwd: str | os.PathLike[str] | None = None,
+    prompt: str | None = None,
+    agent: str | None = None,
+    size: tuple[int, int] | None = None,
+    env: Mapping[str, str] | None = None,
+    clean_env: bool = False,
+    meta: Mapping[str, str] | None = None,
+) -> Session:
+    """Start a program in a new session, which outlives this process.
+
+    `prompt` is queued as turn 1. `agent` names a card, if the program's file name does not. `env` is added
+    to this process's environment, or with `clean_env` to a minimal one. `size` is (columns, rows).
+    """
+    spec = specify(command, name, cwd, prompt, agent, size, env or {}, clean_env, meta or {})
+    with starting(spec) as start:
+        return start.finish()
+
+
+def specify(
+    command: Sequence[str | os.PathLike[str]],
+    name: str | None,
+    cwd: str | os.PathLike[str] | None,
+    prompt: str | None,
+    agent: str | None,
+    size: tuple[int, int] | None,
+    env: Mapping[str, str],
+    clean_env: bool,
+    meta: Mapping[str, str],
+) -> methods.Start:
+    """Check all that can be checked before anything is made."""
+    words = _check_command(command)
+    if name is not None:
+        limits.check_name(name)
+    if prompt is not None:
+        limits.check_prompt(prompt)
+    limits.check_size(size := size or limits.DEFAULT_SIZE)
+    environment.check_variables(env)
+    directory, caller = _check_directory(cwd), _caller_environment()
+    environment.find_program(words[0], directory, env.get("PATH", caller.get("PATH")))
+    return methods.Start(
+        home=Home().path,
+        command=words,
+        cwd=directory,
+        name=name,
+        agent=agent,
+        parent=caller.get("HUTCH_SESSION") or None,
+        size=size,
+        environment=caller,
+        extra_environment=dict(env),
+        clean_environment=clean_env,
+        meta=limits.merge_meta({}, meta),
+        prompt=prompt,
+    )
+
+
+def _check_command(command: Sequence[str | os.PathLike[str]]) -> list[str]:
+    if isinstance(command, str | bytes) or not command:
+        raise HutchError("usage", "the command must be a list of words", 'write it as ["claude", "--help"]')
+    if not all(isinstance(word, str | os.PathLike) for word in command):
+        raise HutchError("usage", "the command holds something that is not a string", "convert it with str()")
+    words = [os.fspath(word) for word in command]
+    if not words[0] or any("\0" in word for word in words):
+        raise HutchError("usage", "the command is empty or holds a NUL character", "name a program")
+    return words
+
+
+def _check_directory(cwd: str | os.PathLike[str] | None) -> str:
+    try:
+        directory = os.path.realpath(cwd or ".")
+    except (OSError, ValueError):
+        raise HutchError(
+            "usage", "the current directory no longer exists", "change to one that does"
+        ) from None
+    if not os.path.isdir(directory):
+        problem = "is not a directory" if os.path.exists(directory) else "does not exist"
+        raise HutchError("usage", f"the working directory {directory} {problem}", "name one that exists")
+    if not os.access(directory, os.X_OK):
+        raise HutchError("usage", f"the working directory {directory} cannot be entered", "check its mode")
+    return directory
+
+
+def _caller_environment() -> dict[str, str]:
+    caller = dict(os.environ)
+    # In the C locale Python adds this variable to its own environment, which is not the caller's doing.
+    if caller.get("LC_CTYPE") == "C.UTF-8" and sys.flags.utf8_mode:
+        del caller["LC_CTYPE"]
+        if (initial := host.initial_variable("LC_CTYPE")) is not None:
+            caller["LC_CTYPE"] = initial
+    return caller
+
+
+class Start:
+    """A session that is prepared: it has its name and sockets, and no program yet."""
+
+    def __init__(self, connection: Connection, complaints: int, spec: methods.Start) -> None:
+        self._connection = connection
+        self._complaints = complaints
+        prepared = self._call(methods.PREPARE, spec)
+        self.session = Session(Home(spec.home), prepared.id, prepared.name)
+
+    def finish(self) -> Session:
+        self._call(methods.LAUNCH, methods.Nothing())
+        self._call(methods.COMMIT, methods.Nothing())
+        return self.session
+
+    def _call(self, method: Method[P, R], params: P) -> R:
+        try:
+            return self._connection.call(method, params, time.monotonic() + _START_TIMEOUT)
+        except TimeoutError:
+            cause = f"it did not answer within {_START_TIMEOUT:g} s"
+        except OSError:
+            said = os.read(self._complaints, 1 << 16).decode(errors="replace").strip()
+            cause = said.rpartition("\n")[2] or "it was killed"
+        raise HutchError(
+            "start_failed", f"the keeper did not start: {cause}", "try again, or reinstall hutch"
+        )
+
+
+@contextlib.contextmanager
+def starting(spec: methods.Start) -> Iterator[Start]:
+    """Leaving the block before `finish` has returned undoes the start."""
+    with contextlib.ExitStack() as stack:
+        try:
+            ours, complaints = _spawn_keeper(stack)
+        except OSError as error:
+            raise HutchError(
+                "start_failed", f"cannot start a keeper: {error}", "check the limits on processes and files"
+            ) from None
+        try:
+            yield Start(Connection(ours), complaints, spec)
+        except BaseException:
+            _await_rollback(ours)
+            raise
+
+
+def _spawn_keeper(stack: contextlib.ExitStack) -> tuple[socket.socket, int]:
+    """The keeper's end of the pair is its stdin; its stderr is a pipe until it has a log."""
+    ours, theirs = socket.socketpair()
+    stack.enter_context(ours)
+    with theirs:
+        complaints, complain = os.pipe()
+        stack.callback(os.close, complaints)
+        try:
+            first = os.posix_spawn(
+                sys.executable,
+                [sys.executable, "-I", "-S", f"{_PACKAGE}/keeper/__main__.py", "hutch-keeper"],
+                {**os.environ, "HUTCH_IMPORT_PATH": "\n".join(_import_path())},
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, theirs.fileno(), 0),
+                    (os.POSIX_SPAWN_DUP2, complain, 2),
+                    (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+                ],
+                setsid=True,
+            )
+        finally:
+            os.close(complain)
+    stack.callback(_reap, first)
+    return ours, complaints
+
+
+def _import_path() -> list[str]:
+    """Where this build and its dependencies are, without the folder of the caller's own script."""
+    entries = sys.path if sys.flags.safe_path else sys.path[1:]
+    return [os.path.dirname(_PACKAGE), *(os.path.abspath(entry) for entry in entries if entry)]
+
+
+def _reap(pid: int) -> None:
+    with contextlib.suppress(ChildProcessError):  # the caller may ignore SIGCHLD
+        os.waitpid(pid, 0)
+
+
+def _await_rollback(link: socket.socket) -> None:
+    """Whoever hears of the failure finds nothing left of the start."""
+    with contextlib.suppress(OSError):
+        link.shutdown(socket.SHUT_WR)
+        link.settimeout(CALL_TIMEOUT)
+        while link.recv(1 << 16):
+            pass

@@ -1,0 +1,61 @@
+"""Where a lane's reports arrive, and are passed to the ledger, the turns and the requests."""
+
+from typing import Any
+
+from hutch.keeper.ledger import Ledger
+from hutch.keeper.requests import Requests
+from hutch.keeper.turns import Turns
+from hutch.lanes.base import Lane, Outcome, Question
+from hutch.model.records import Option
+
+
+class Desk:
+    """The lane is made with its desk, and then `connect`ed to it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def connect(self, lane: Lane) -> None:
+        self.turns = Turns(self._ledger, lane)
+        self.requests = Requests(self._ledger, lane)
+
+    def set_state(self, state: str, source: str) -> None:
+        if state != self._ledger.record.state:
+            self.turns.advance()
+        self._ledger.set_state(state, source)
+
+    def describe(self, **fields: Any) -> None:
+        self._ledger.describe(**fields)
+
+    def add_event(self, kind: str, **fields: Any) -> None:
+        self._ledger.add_event(kind, **fields)
+
+    def notice(self, message: str) -> None:
+        self._ledger.notice(message)
+
+    def prompt_taken(self) -> None:
+        self.turns.taken()
+
+    def turn_began(self, origin: str, prompt: str | None) -> None:
+        self.turns.begin(origin, prompt)
+
+    def turn_prompted(self, origin: str, prompt: str) -> None:
+        self.turns.prompted(origin, prompt)
+
+    def turn_ended(self, outcome: Outcome) -> None:
+        self.turns.end(outcome)
+
+    def way_changed(self) -> None:
+        self.turns.advance()
+
+    def request_opened(self, question: Question) -> str:
+        return self.requests.open(question)
+
+    def request_changed(self, request_id: str, question: Question) -> None:
+        self.requests.change(request_id, question)
+
+    def request_answered(self, request_id: str, option: Option, message: str | None) -> None:
+        self.requests.answered(request_id, option, message)
+
+    def request_closed(self, request_id: str) -> None:
+        self.requests.close(request_id)

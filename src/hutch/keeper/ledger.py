@@ -1,0 +1,152 @@
+"""The record and the journal of a live session, and the callers who wait on them.
+
+`state` and `needs` are assigned here and nowhere else. Changes made in one step of the loop are written
+together, and waiters wake only afterwards, so what a waiter is told is already what `ls` shows.
+"""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from hutch.model.records import ENDED, timestamp
+from hutch.model.text import shorten
+from hutch.store.folder import Folder, Stored
+from hutch.store.journal import Journal
+
+NOTICES_A_MINUTE = 60  # past that they are dropped, and one notice says so
+NOTICE_LENGTH = 2000
+RETRY_WRITE = 2.0  # while the disk refuses
+
+
+class Ledger:
+    """`lock` is the descriptor of the session's lock, which makes this the writer."""
+
+    def __init__(self, folder: Folder, stored: Stored, lock: int) -> None:
+        self._lock: int | None = lock
+        self.folder = folder
+        self.stored = stored
+        self.record = stored.record
+        self.journal = Journal(folder)
+        self.entered: Counter[str] = Counter()  # lets a waiter see a state that came and went in one step
+        self._loop = asyncio.get_running_loop()
+        self._unseen: str | None = None
+        self._announced: tuple[str, str | None] | None = None
+        self._record_changed = False
+        self._pending: asyncio.Handle | None = None
+        self._retry: asyncio.TimerHandle | None = None
+        self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
+        self._notices, self._notices_since = 0, float("-inf")
+
+    @property
+    def ended(self) -> bool:
+        return self.record.state in ENDED
+
+    def set_state(self, state: str, source: str) -> None:
+        record = self.record
+        needs = None
+        if state == "blocked":
+            needs = record.requests[0].kind if record.requests else record.needs
+        elif state == "idle":
+            needs = self._unseen
+        if (state, needs) != self._announced:
+            self._announced = state, needs
+            self.entered[state] += 1
+            self.describe(changed=timestamp())
+            self.add_event("state", state=state, source=source, needs=needs)
+        self.describe(state=state, source=source, needs=needs)
+
+    def set_unseen(self, result: str | None) -> None:
+        """`done` or `failed` from the end of a turn, until somebody has come to look."""
+        if result != self._unseen:
+            self._unseen = result
+            self.restate()
+
+    def restate(self) -> None:
+        self.set_state(self.record.state, self.record.source)
+
+    def describe(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            if getattr(self.record, name) != value:
+                setattr(self.record, name, value)
+                self._record_changed = True
+                self.wake()
+
+    def add_event(self, kind: str, **fields: Any) -> None:
+        self.journal.add(kind, **fields)
+        self.wake()
+
+    def notice(self, message: str) -> None:
+        now = self._loop.time()
+        if now - self._notices_since > 60:
+            self._notices, self._notices_since = 0, now
+        self._notices += 1
+        if self._notices <= NOTICES_A_MINUTE:
+            self.add_event("notice", message=shorten(message, NOTICE_LENGTH))
+        elif self._notices == NOTICES_A_MINUTE + 1:
+            self.add_event("notice", message="too many notices; the rest of this minute's are dropped")
+
+    def wake(self) -> None:
+        """Write what has changed and look at the waiters, at the end of this step."""
+        if self._pending is None:
+            self._pending = self._loop.call_soon(self.flush)
+
+    def flush(self) -> None:
+        if self._pending:
+            self._pending.cancel()
+            self._pending = None
+        try:
+            self._write()
+        except OSError as error:  # a full disk ends no session
+            if self._retry is None:
+                self.notice(f"cannot write to {self.folder.path}: {error.strerror}; trying again")
+            else:
+                self._retry.cancel()
+            self._retry = self._loop.call_later(RETRY_WRITE, self.flush)
+        else:
+            if self._retry:
+                self._retry.cancel()
+                self._retry = None
+        for waiter, condition in self._waiters.items():
+            if not waiter.done() and condition():
+                waiter.set_result(None)
+
+    def _write(self) -> None:
+        if self._lock is None:
+            return
+        try:
+            self.journal.flush()
+        finally:
+            if self._record_changed and not self.stored.staged:
+                self.folder.write(self.stored)
+                self._record_changed = False
+
+    def commit(self) -> None:
+        """Make the session visible. Raises OSError if that could not be written."""
+        self.journal.flush()
+        self.stored.staged = False
+        try:
+            self.folder.write(self.stored)
+        except OSError:
+            self.stored.staged = True
+            raise
+        self._record_changed = False
+
+    def close(self) -> None:
+        """Leave the files to the clients."""
+        self.flush()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Return when the condition has held after a change, or the session has ended."""
+        if condition() or self.ended:
+            return
+        waiter: asyncio.Future[None] = self._loop.create_future()
+        self._waiters[waiter] = lambda: condition() or self.ended
+        try:
+            await waiter
+        finally:
+            del self._waiters[waiter]

@@ -1,0 +1,243 @@
+"""What each method of the table does to the session."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any, TypeVar
+
+from hutch.keeper.session import Session
+from hutch.model import limits
+from hutch.model.errors import HutchError
+from hutch.model.records import Request
+from hutch.system import host
+from hutch.terminal import capture
+from hutch.terminal.keyboard import InputReader
+from hutch.terminal.keys import check_key
+from hutch.wire import methods
+from hutch.wire.methods import Nothing
+from hutch.wire.server import Caller, Server
+
+T = TypeVar("T")
+
+SCREEN_EVERY = 0.02  # at most, for a caller who follows a screen that never rests
+# Programs tell keys from pasted text, and Esc from Alt, by the time between them.
+_GAP_AFTER_TEXT, _GAP_AFTER_ESC, _GAP_AFTER_KEY = 0.2, 0.1, 0.02
+
+
+def register(server: Server, session: Session) -> None:
+    service = _Service(session)
+    server.register(methods.SEND, service.send)
+    server.register(methods.TURN, service.turn)
+    server.register(methods.WAIT, service.wait)
+    server.register(methods.WAIT_EVENTS, service.wait_events)
+    server.register(methods.SCREEN, service.screen)
+    server.register(methods.KEYS, service.keys)
+    server.register(methods.SETTLE, service.settle)
+    server.register(methods.INTERRUPT, service.interrupt)
+    server.register(methods.RENAME, service.rename)
+    server.register(methods.META, service.meta)
+    server.register(methods.RESIZE, service.resize)
+    server.register(methods.ATTACH, service.attach)
+    server.register(methods.EXPLAIN, service.explain)
+    server.register(methods.STOP, service.stop)
+    server.register(methods.HOOK, service.hook)
+    server.on_refusal = service.refused
+
+
+class _Service:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._ledger = session.ledger
+        self._record = session.ledger.record
+        self._keyboard = InputReader()
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def refused(self, access: methods.Access, error: HutchError) -> None:
+        if access == "callback":
+            self._ledger.notice(f"a report was refused: {error.message}")
+
+    def _check_live(self) -> None:
+        if self._ledger.ended:
+            raise HutchError("wrong_state", f"{self._record.name} has exited", "`hutch screen` shows its end")
+
+    @contextlib.asynccontextmanager
+    async def _within(self, timeout: float | None, what: str) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(timeout):
+                yield
+        except TimeoutError:
+            message = f"timed out waiting for {what}{self._record.name}, which is {self._record.state}"
+            raise HutchError("timeout", message, "it goes on untouched") from None
+
+    def _whatever_the_caller_does(self, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
+        """Work that must not be left half done if its caller hangs up."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return asyncio.shield(task)
+
+    async def send(self, params: methods.Send, _: Caller) -> methods.Sent:
+        turns, name = self._session.turns, self._record.name
+        limits.check_prompt(params.prompt)
+        prompt = self._session.lane.check_prompt(params.prompt)
+        self._check_live()
+        if self._record.state in ("running", "unknown"):
+            why = "reports no status" if self._record.state == "running" else "is in an unknown state"
+            raise HutchError(
+                "wrong_state",
+                f"{name} {why}, so a prompt could be neither timed nor confirmed",
+                f"type it with `hutch keys {name} --text TEXT Enter`",
+            )
+        turn_id = turns.enqueue(prompt)
+
+        def behind() -> str | None:
+            obstacle = turns.obstacle(turn_id)
+            return obstacle.reason if obstacle and not obstacle.passing else None
+
+        async with self._within(params.timeout, f"turn {turn_id} to be taken by "):
+            await self._ledger.until(lambda: turns.known(turn_id).status != "queued" or behind())
+        return methods.Sent(turns.known(turn_id), behind())
+
+    async def turn(self, params: methods.TurnQuery, _: Caller) -> methods.TurnView:
+        turns, record = self._session.turns, self._record
+        turn_id = turns.last_id if params.id is None else params.id
+
+        def news() -> bool:
+            turn = turns.get(turn_id)
+            return not turn or turn.finished or any(each.id not in params.seen for each in record.requests)
+
+        if params.wait:
+            async with self._within(params.timeout, f"turn {turn_id} of "):
+                await self._ledger.until(news)
+        return methods.TurnView(turns.get(turn_id), record.requests)
+
+    async def wait(self, params: methods.Wait, _: Caller) -> methods.Waited:
+        ledger, record, turns = self._ledger, self._record, self._session.turns
+        before = ledger.entered.copy()
+
+        def reached() -> bool:
+            if params.states:
+                return any(s == record.state or ledger.entered[s] > before[s] for s in params.states)
+            return ledger.ended or record.state == "blocked" or (record.state == "idle" and not turns.busy)
+
+        async with self._within(params.timeout, ""):
+            while not (reached() or ledger.ended):
+                await ledger.until(reached)
+        return methods.Waited(record, reached())
+
+    async def wait_events(self, params: methods.After, _: Caller) -> methods.Position:
+        journal = self._ledger.journal
+        async with self._within(params.timeout, "events of "):
+            await self._ledger.until(lambda: journal.written > params.after)
+        return methods.Position(journal.written)
+
+    async def screen(self, params: methods.ReadScreen, _: Caller) -> methods.ScreenView:
+        session, console = self._session, self._session.console
+        if (after := params.after) is not None:
+            session.screen_watchers += 1
+            try:
+                async with self._within(params.timeout, "the screen of "):
+                    if console.revision > after:
+                        await asyncio.sleep(SCREEN_EVERY)
+                    await self._ledger.until(lambda: console.revision > after)
+            finally:
+                session.screen_watchers -= 1
+        if params.history:
+            session.tidy_later()
+        history = max(params.history, 0)
+        screen = capture.capture(console.emulator, history=history, ansi=params.ansi, cells=params.cells)
+        return methods.ScreenView(screen, console.revision)
+
+    async def keys(self, params: methods.Keys, _: Caller) -> Nothing:
+        try:
+            for key in params.keys:
+                check_key(key)
+        except ValueError as error:
+            raise HutchError("usage", str(error), "text goes after --text; see `hutch keys --help`") from None
+        self._check_live()
+        await self._whatever_the_caller_does(self._type(params))
+        return Nothing()
+
+    async def _type(self, params: methods.Keys) -> None:
+        console, gap = self._session.console, _GAP_AFTER_TEXT * bool(params.data)
+        self._put(params.data)
+        for key in params.keys:
+            if gap:
+                await console.writer.taken(gap)
+                await asyncio.sleep(gap)
+            self._put(data := console.encode(key))
+            gap = _GAP_AFTER_ESC if data == b"\x1b" else _GAP_AFTER_KEY
+
+    def _put(self, data: bytes) -> None:
+        if data and not self._session.console.type(self._keyboard, data, self._keyboard.feed(data)):
+            raise HutchError(
+                "wrong_state", "the program has not read its last 16 MiB of input", "wait for it"
+            )
+
+    async def settle(self, params: methods.Settle, caller: Caller) -> Request:
+        mark = self._ledger.stored.keeper.mark
+        if mark is not None and host.mark_of(caller.pid) == mark:
+            raise HutchError(
+                "wrong_state", "a session cannot settle its own requests", "answer from outside the session"
+            )
+        requests = self._session.requests
+        request, option = requests.claim(params)
+        await self._whatever_the_caller_does(requests.settle(request, option, params.message))
+        return request
+
+    async def interrupt(self, params: methods.Timed, _: Caller) -> Nothing:
+        self._check_live()
+        name = self._record.name
+        if self._record.state in ("running", "unknown") and not self._session.turns.busy:
+            raise HutchError("wrong_state", f"{name} has no turn to end", f"try `hutch keys {name} C-c`")
+        work = self._whatever_the_caller_does(self._session.turns.interrupt())
+        async with self._within(params.timeout, "the interruption of "):
+            await work
+        return Nothing()
+
+    async def rename(self, params: methods.Rename, _: Caller) -> Nothing:
+        limits.check_name(params.name)
+        home, old = self._session.home, self._record.name
+        with home.naming():
+            home.check_free(params.name, self._record.id)
+            self._record.name = params.name
+            try:
+                self._ledger.folder.write(self._ledger.stored)
+            except OSError:
+                self._record.name = old
+                raise
+        self._session.requests.rename(params.name)
+        return Nothing()
+
+    async def meta(self, params: methods.Meta, _: Caller) -> Nothing:
+        self._ledger.describe(meta=limits.merge_meta(self._record.meta, params.changes))
+        return Nothing()
+
+    async def resize(self, params: methods.Resize, _: Caller) -> Nothing:
+        limits.check_size(params.size)
+        self._check_live()
+        self._session.viewers.resize(params.size)
+        return Nothing()
+
+    async def attach(self, params: methods.Attach, caller: Caller) -> Nothing:
+        self._check_live()
+        viewers = self._session.viewers
+        profile = viewers.admit(params)
+        if params.size:
+            self._ledger.set_unseen(None)
+        if not params.read_only:
+            self._session.ssh_agent.follow(params.ssh_auth_sock)
+        caller.upgrade(lambda: viewers.add(caller, params, profile))
+        return Nothing()
+
+    async def explain(self, _params: Nothing, _: Caller) -> methods.Explanation:
+        return methods.Explanation(self._session.lane.explain())
+
+    async def stop(self, params: methods.Stop, _: Caller) -> methods.Stopped:
+        limits.check_seconds("the grace time", params.grace)
+        self._session.stop(params.grace)
+        await self._ledger.until(lambda: False)
+        return methods.Stopped(self._session.survivors)
+
+    async def hook(self, params: methods.Hook, caller: Caller) -> methods.Decision:
+        return methods.Decision(await self._session.lane.hook(params.payload, caller.pid))

@@ -1,0 +1,178 @@
+"""One session from launch to end: its program, its terminal, and the last things written about it."""
+
+import asyncio
+import contextlib
+import os
+import signal
+
+from hutch.agents.card import Card
+from hutch.agents.catalog import Catalog
+from hutch.keeper.desk import Desk
+from hutch.keeper.ledger import Ledger
+from hutch.keeper.ssh_agent import AgentLink
+from hutch.keeper.viewers import Viewers
+from hutch.lanes.pty import hooks
+from hutch.lanes.pty.console import Console
+from hutch.lanes.pty.lane import PtyLane
+from hutch.process import environment
+from hutch.process.spawn import spawn
+from hutch.process.tree import Tree
+from hutch.store.home import Home
+from hutch.system import host
+from hutch.terminal import capture
+from hutch.terminal.keyboard import Key
+from hutch.wire import methods
+from hutch.wire.server import Server
+
+SWEEP_GRACE = 0.5  # for what a program leaves behind when it exits by itself
+QUIET_AFTER = 2.0  # of no output; then the screen is saved and the history compressed
+SAVE_EVERY = 30.0  # at least, while output never rests
+SAVED_HISTORY = 1000  # rows, while the session lives; at the end all are saved
+LINGER, LINGER_AFTER_STOP = 10.0, 1.0  # for slow terminals to take their last output
+
+
+class Session:
+    def __init__(
+        self,
+        home: Home,
+        ledger: Ledger,
+        server: Server,
+        spec: methods.Start,
+        cards: Catalog,
+        card: Card | None,
+    ) -> None:
+        self.home, self.ledger = home, ledger
+        self._server, self._spec, self._cards, self._card = server, spec, cards, card
+        self._loop = asyncio.get_running_loop()
+        self.tree = Tree(ledger.stored.keeper.mark)
+        self.console = Console(spec.size, spec.cursor_row)
+        self.viewers = Viewers(self.console, ledger)
+        desk = Desk(ledger)
+        self.lane = PtyLane(self.console, desk, card)
+        desk.connect(self.lane)
+        self.turns, self.requests = desk.turns, desk.requests
+        self.ssh_agent = AgentLink(ledger.folder)
+        self.survivors: list[int] = []
+        self.screen_watchers = 0
+        self._stop_grace: asyncio.Future[float] = self._loop.create_future()
+        self._abandoned = False
+        self._active_at = self._saved_at = self._loop.time()
+        self._saved_revision = 0
+        self._tidying: asyncio.TimerHandle | None = None
+        self.console.on_output.append(self._on_output)
+        self.console.on_keys = self._on_keys
+        self.viewers.on_paint = self.tidy_later
+        server.before_reply = ledger.flush
+
+    def launch(self) -> None:
+        spec, folder = self._spec, self.ledger.folder
+        prompt = None if spec.prompt is None else self.lane.check_prompt(spec.prompt)
+        env = environment.inherited(
+            spec.environment, clean=spec.clean_environment, markers=self._cards.markers
+        )
+        env |= {"TERM": environment.TERM, "HUTCH_SESSION": folder.id, "PWD": spec.cwd}
+        if "HUTCH_HOME" in env or spec.clean_environment:
+            env["HUTCH_HOME"] = self.home.path  # a relative one would mean something else there
+        if agent_socket := env.get("SSH_AUTH_SOCK"):
+            env["SSH_AUTH_SOCK"] = self.ssh_agent.open(agent_socket)
+        program, *arguments = spec.command
+        if self._card and self._card.hooks:
+            flags, variables = hooks.install(self._card.hooks, folder.path)
+            arguments, env = flags + arguments, env | variables
+        env |= spec.extra_environment
+        path = environment.find_program(program, spec.cwd, env.get("PATH"))
+        pid = spawn(path, [program, *arguments], cwd=spec.cwd, env=env, stdio=(self.console.slave,) * 3)
+        self.tree.lead(pid)
+        self.ledger.describe(pid=pid)
+        self.lane.begin()
+        if prompt is not None:
+            self.turns.enqueue(prompt)
+
+    def _on_keys(self, pressed: list[tuple[Key, int]]) -> None:
+        if any(key != "passive" for key, _ in pressed):
+            self.ledger.set_unseen(None)
+            self.lane.saw_keys(pressed)
+
+    def _on_output(self, _: bytes) -> None:
+        self.tidy_later()
+        if self.screen_watchers:
+            self.ledger.wake()
+
+    def tidy_later(self) -> None:
+        """Output, or a read of the history, has used memory that is given back once all is quiet."""
+        self._active_at = self._loop.time()
+        if self._tidying is None:
+            self._tidying = self._loop.call_later(QUIET_AFTER, self._tidy)
+
+    def _tidy(self) -> None:
+        now = self._loop.time()
+        quiet = now >= self._active_at + QUIET_AFTER
+        self._tidying = None if quiet else self._loop.call_at(self._active_at + QUIET_AFTER, self._tidy)
+        if self._saved_revision != self.console.revision and (quiet or now >= self._saved_at + SAVE_EVERY):
+            self._save_screen(SAVED_HISTORY)
+        if quiet:
+            self.console.emulator.compress()
+            host.release_memory()
+
+    def _save_screen(self, history: int | None) -> None:
+        emulator = self.console.emulator
+        self._saved_revision, self._saved_at = self.console.revision, self._loop.time()
+        try:
+            self.ledger.folder.save_screen(emulator.size, capture.save(emulator, history))
+        except OSError as error:
+            self.ledger.notice(f"cannot save the screen: {error.strerror}")
+
+    def stop(self, grace: float) -> None:
+        if not self._stop_grace.done():
+            self._stop_grace.set_result(grace)
+
+    def abandon(self, grace: float) -> None:
+        """End the processes but record no exit, so that the session reads as `lost`."""
+        self._abandoned = not self._stop_grace.done()
+        self.stop(grace)
+
+    async def serve(self) -> None:
+        exited = asyncio.ensure_future(self.tree.leader_exited.wait())
+        await asyncio.wait([exited, self._stop_grace], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
+        stopped = not exited.done()
+        self.turns.hold()
+        if stopped and (group := self.console.foreground) not in (None, self.ledger.record.pid):
+            with contextlib.suppress(OSError):  # a shell's job, which a real hang-up would reach
+                os.killpg(group or 0, signal.SIGHUP)
+        self.survivors = await self.tree.end(
+            signal.SIGHUP, self._stop_grace.result() if stopped else SWEEP_GRACE
+        )
+        self.console.catch_up(batches=64)
+        self.lane.close()
+        self._save_screen(None)
+        ending = methods.Ending("lost") if self._abandoned else await self._record_exit(stopped)
+        self.ledger.flush()
+        self._server.stop_listening()
+        self.viewers.end(ending)
+        await self._linger(stopped)
+
+    async def _record_exit(self, stopped: bool) -> methods.Ending:
+        await self.turns.close(stopped)
+        self.requests.close_all()
+        status = self.tree.status
+        exit_code, number = (None, -status) if status is not None and status < 0 else (status, None)
+        if self.survivors:
+            self.ledger.notice(f"these processes could not be ended: {self.survivors}")
+        self.ledger.describe(exit_code=exit_code, signal=number)
+        self.ledger.set_state("exited", "process")
+        self.ledger.add_event("exit", exit_code=exit_code, signal=number)
+        return methods.Ending("exited", exit_code, number)
+
+    async def _linger(self, stopped: bool) -> None:
+        """Answer the calls in flight and deliver what is still buffered. A relay gets as long as it takes."""
+        callers = list(self._server.callers)
+        if calls := [call for caller in callers if caller.access == "owner" for call in caller.calls]:
+            await asyncio.wait(calls, timeout=0 if self._abandoned else LINGER_AFTER_STOP)
+        self.ledger.close()
+        for caller in callers:
+            caller.transport.close()
+        patience = LINGER_AFTER_STOP if stopped else None if self.viewers.relayed else LINGER
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                for caller in callers:
+                    await caller.gone.wait()

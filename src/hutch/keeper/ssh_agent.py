@@ -1,0 +1,32 @@
+"""Keeps the program's SSH_AUTH_SOCK good: it names a link, which follows the latest attach."""
+
+import contextlib
+import os
+
+from hutch.store.folder import Folder
+from hutch.system import host
+
+
+class AgentLink:
+    def __init__(self, folder: Folder) -> None:
+        self._path = folder.file("ssh-agent.sock")
+        self._kept = contextlib.ExitStack()  # a short name for a long path lasts as long as this process
+        self._address: str | None = None
+
+    def open(self, target: str) -> str:
+        """The value for the program's variable."""
+        self._address = self._kept.enter_context(host.socket_address(self._path))
+        self._point(target)
+        return self._address
+
+    def follow(self, target: str | None) -> None:
+        if self._address and target and target != self._address and os.path.isabs(target):
+            with contextlib.suppress(OSError, ValueError):
+                self._point(target)
+
+    def _point(self, target: str) -> None:
+        draft = self._path + ".new"
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(draft)
+        os.symlink(target, draft)
+        os.replace(draft, self._path)

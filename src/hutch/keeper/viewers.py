@@ -1,0 +1,223 @@
+"""The terminals that are attached, and who among them leads.
+
+The leader sets the size and, for a second at most, the pace. Any other terminal that falls behind is
+skipped and then repainted, so nothing that a viewer does can grow the keeper or stall the others.
+"""
+
+import asyncio
+from collections.abc import Callable
+
+import msgspec
+
+from hutch.keeper.ledger import Ledger
+from hutch.lanes.pty.console import Console
+from hutch.model import codec, limits
+from hutch.model.errors import HutchError
+from hutch.model.limits import KIB, MIB
+from hutch.terminal.keyboard import InputReader
+from hutch.terminal.mirror import Mirror
+from hutch.terminal.profile import Profile
+from hutch.terminal.queries import QueryFilter
+from hutch.wire import methods
+from hutch.wire.framing import Frame, FrameReader, frame
+from hutch.wire.server import Caller
+
+PACING_BYTES = 64 * KIB  # of backlog, at which the leader holds the program back
+PACING_SECONDS = 1.0
+BACKLOG_BYTES = MIB  # at which another viewer is skipped
+REPAINT_EVERY = 0.03  # at most, for a terminal of another size
+
+
+class Viewers:
+    def __init__(self, console: Console, ledger: Ledger) -> None:
+        self.console = console
+        self.ledger = ledger
+        self.all: list[Viewer] = []
+        self.leader: Viewer | None = None
+        self.relayed = False
+        self.on_paint: Callable[[], None] = lambda: None
+        self._filter = QueryFilter()
+        console.on_output.append(self._on_output)
+
+    def admit(self, params: methods.Attach) -> Profile:
+        if len(self.all) >= limits.VIEWERS:
+            raise HutchError("wrong_state", f"{limits.VIEWERS} terminals are attached", "detach one")
+        if params.size:
+            limits.check_size(params.size)
+        try:
+            return msgspec.convert(params.profile, Profile)
+        except msgspec.ValidationError as error:
+            raise HutchError(
+                "protocol", f"the terminal's profile is wrong: {error}", "update hutch"
+            ) from None
+
+    def add(self, caller: Caller, params: methods.Attach, profile: Profile) -> "Viewer":
+        if not self.all:
+            self._filter = QueryFilter(self.console.emulator.unfinished())
+        viewer = Viewer(self, caller, params, profile)
+        if viewer.types and not params.keep_size and not any(other.types for other in self.all):
+            self.lead(viewer)
+        self.all.append(viewer)
+        self.relayed |= params.size is None
+        viewer.open()
+        self.on_paint()
+        return viewer
+
+    def remove(self, viewer: "Viewer") -> None:
+        if viewer in self.all:
+            self.all.remove(viewer)
+        if self.leader is viewer:
+            self.leader = None
+
+    def lead(self, viewer: "Viewer") -> None:
+        if self.leader is not viewer:
+            self.leader = viewer
+            self.console.emulator.adopt(viewer.profile)
+            self.console.answer_queries()
+        if viewer.size and not viewer.keeps_size:
+            self.resize(viewer.size)
+
+    def resize(self, size: tuple[int, int]) -> None:
+        if size != self.console.emulator.size:
+            for viewer in self.all:
+                viewer.pause()
+            self.console.resize(size)
+            self.ledger.describe(size=size)
+            for viewer in self.all:
+                viewer.repaint()
+
+    def _on_output(self, data: bytes) -> None:
+        if self.all and data:
+            output = frame(Frame.OUTPUT, self._filter.filter(data))
+            for viewer in self.all:
+                viewer.show(output)
+
+    def end(self, ending: methods.Ending) -> None:
+        for viewer in list(self.all):
+            viewer.end(ending)
+
+
+class Viewer:
+    """One attached terminal; or, with no mirror, a relay that gets every byte at its own pace."""
+
+    def __init__(self, viewers: Viewers, caller: Caller, params: methods.Attach, profile: Profile) -> None:
+        self._viewers = viewers
+        self._console = viewers.console
+        self._transport = caller.transport
+        self._loop = asyncio.get_running_loop()
+        self.size, self.profile, self.keeps_size = params.size, profile, params.keep_size
+        self.types = params.size is not None and not params.read_only
+        self._mirror = params.size and Mirror(
+            self._console.emulator, params.size, profile.cursor_row, read_only=params.read_only
+        )
+        self._frames = FrameReader(limits.INPUT_BYTES)
+        self._keys = InputReader()
+        self._behind = self._ended = False
+        self._allowance = BACKLOG_BYTES
+        self._timer: asyncio.TimerHandle | None = None  # the end of pacing, or the next repaint
+        self._transport.set_write_buffer_limits(PACING_BYTES, PACING_BYTES // 4)
+
+    def _write(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+
+    def _paint(self, data: bytes) -> None:
+        self._allowance = BACKLOG_BYTES + len(data)  # history is no sign of being slow
+        self._write(frame(Frame.OUTPUT, data))
+
+    def open(self) -> None:
+        if self._mirror:
+            self._paint(self._mirror.open())
+
+    def show(self, output: bytes) -> None:
+        if not self._mirror:
+            self._write(output)
+        elif self._mirror.streaming:
+            self._write(output)
+            if self._behind and self._transport.get_write_buffer_size() > self._allowance:
+                self._skip()
+        elif not (self._behind or self._timer):
+            self._timer = self._loop.call_later(REPAINT_EVERY, self.repaint)
+
+    def pause(self) -> None:
+        if self._mirror:
+            self._mirror.pause()
+
+    def repaint(self) -> None:
+        self._stop_pacing()
+        if self._mirror and not (self._behind or self._mirror.streaming):
+            self._paint(self._mirror.repaint())
+
+    def _skip(self) -> None:
+        self.pause()
+        self._stop_pacing()
+
+    def _stop_pacing(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if self._mirror or not self._behind:
+            self._console.resume(self)
+
+    def fell_behind(self) -> None:
+        self._behind = True
+        if not self._mirror:
+            self._console.pause(self)
+        elif self._viewers.leader is self and self._mirror.streaming and not self._ended:
+            self._stop_pacing()
+            self._console.pause(self)
+            self._timer = self._loop.call_later(PACING_SECONDS, self._skip)
+
+    def caught_up(self) -> None:
+        self._behind = False
+        if not self._ended:
+            self.repaint()
+
+    def received(self, data: bytes) -> None:
+        try:
+            for kind, payload in self._frames.feed(data):
+                if self._ended:
+                    return
+                if kind == Frame.INPUT and self.types:
+                    self._type(payload)
+                elif kind == Frame.RESIZE:
+                    self._resize(msgspec.convert(codec.decode(payload), tuple[int, int]))
+                elif kind == Frame.DETACH:
+                    self.end(methods.Ending("detached"))
+        except (HutchError, ValueError, msgspec.ValidationError) as error:
+            self._viewers.ledger.notice(f"a terminal was cut off for a bad frame: {error}")
+            self._transport.abort()
+
+    def _type(self, data: bytes) -> None:
+        pressed = self._keys.feed(data)
+        leads = self._viewers.leader is self
+        if any(key != "passive" for key, _ in pressed):
+            self._viewers.lead(self)
+        elif pressed and not leads and self._viewers.leader:
+            return  # the focus and the mouse pointer of a terminal that only looks
+        if not self._console.type(self._keys, data, pressed):
+            self._viewers.ledger.notice("input was dropped: the program has not read the last 16 MiB")
+
+    def _resize(self, size: tuple[int, int]) -> None:
+        if self._mirror and (size := limits.clamp_size(size)) != self.size:
+            self.size, self.keeps_size = size, False
+            self._mirror.resize(size)
+            if self._viewers.leader is self:
+                self._viewers.resize(size)
+            self.repaint()
+
+    def end(self, ending: methods.Ending) -> None:
+        if self._mirror:
+            if ending.reason != "detached" and not self._mirror.streaming:
+                self._paint(self._mirror.repaint())
+            self._ended = True
+            self._write(frame(Frame.OUTPUT, self._mirror.close()))
+        self._write(frame(Frame.END, codec.encode(ending)))
+        self._transport.close()
+        self.closed()
+
+    def closed(self) -> None:
+        self._ended, self._behind = True, False
+        self._stop_pacing()
+        self._console.writer.release(self._keys)
+        self._viewers.remove(self)

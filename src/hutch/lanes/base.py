@@ -1,0 +1,81 @@
+"""What a keeper asks of a lane, and what a lane tells its keeper."""
+
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from hutch.model.records import Option, TurnError, Usage
+
+
+class Question(Struct, frozen=True, kw_only=True):
+    """A request, before the keeper has given it an id."""
+
+    kind: str
+    title: str
+    tool: str | None = None
+    input: Any = None
+    options: list[Option] = []
+
+
+class Outcome(Struct, frozen=True):
+    """How a turn ended."""
+
+    status: str
+    reply: str | None = None
+    error: TurnError | None = None
+    usage: Usage = Usage()
+
+
+class Obstacle(Struct, frozen=True):
+    """Why a prompt cannot go in now. One that is `passing` clears with nobody's help, and soon."""
+
+    reason: str
+    passing: bool = False
+
+
+class Reporter(Protocol):
+    """The keeper, as a lane sees it. What is reported in one step is published together."""
+
+    def set_state(self, state: str, source: str) -> None: ...
+    def describe(self, **fields: Any) -> None:
+        """Set plain fields of the record."""
+
+    def add_event(self, kind: str, **fields: Any) -> None: ...
+    def notice(self, message: str) -> None: ...
+    def prompt_taken(self) -> None:
+        """The prompt that is being delivered is now the running turn."""
+
+    def turn_began(self, origin: str, prompt: str | None) -> None:
+        """A turn that hutch did not send is running."""
+
+    def turn_prompted(self, origin: str, prompt: str) -> None:
+        """The running turn's prompt has become known."""
+
+    def turn_ended(self, outcome: Outcome) -> None: ...
+    def way_changed(self) -> None:
+        """`Lane.obstacle` may have a new answer."""
+
+    def request_opened(self, question: Question) -> str: ...
+    def request_changed(self, request_id: str, question: Question) -> None: ...
+    def request_answered(self, request_id: str, option: Option, message: str | None) -> None:
+        """hutch's answer is on its way to the agent."""
+
+    def request_closed(self, request_id: str) -> None: ...
+
+
+class Lane(Protocol):
+    def check_prompt(self, prompt: str) -> str:
+        """The prompt as it will be sent. Raises HutchError if this lane cannot carry it."""
+
+    def obstacle(self) -> Obstacle | None: ...
+    async def deliver(self, prompt: str) -> Outcome | None:
+        """None once `prompt_taken` has been reported. Otherwise what became of the prompt.
+
+        An outcome of `queued` means that nothing was sent, and it may be tried again.
+        """
+
+    async def settle(self, request_id: str, option: Option, message: str | None) -> None:
+        """Answer once, and return when the agent has taken the answer."""
+
+    async def interrupt(self) -> None: ...
+    def explain(self) -> list[str]: ...

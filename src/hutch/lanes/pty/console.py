@@ -1,0 +1,120 @@
+"""A PTY, and the emulator that is fed a copy of its output."""
+
+import asyncio
+import fcntl
+import os
+import struct
+import termios
+from collections.abc import Callable
+
+from hutch.lanes.pty.writer import Writer
+from hutch.model.limits import KIB
+from hutch.terminal import keys
+from hutch.terminal.emulator import Emulator
+from hutch.terminal.keyboard import InputReader, Key
+
+BATCH_BYTES = 64 * KIB  # read in one step of the loop, so that a flood cannot starve the sockets
+_FULL_READ = 2 * KIB  # a PTY gives 4 KiB at most; after less than this, more is unlikely to be waiting
+_IUTF8 = getattr(termios, "IUTF8", 0x4000)
+
+
+class Console:
+    def __init__(self, size: tuple[int, int], cursor_row: int) -> None:
+        # The slave stays open here too. Then the master never reports an end while output is still on its
+        # way, and the end of the session comes from the process alone.
+        self._master, self.slave = os.openpty()
+        os.set_blocking(self._master, False)
+        attributes = termios.tcgetattr(self.slave)
+        attributes[0] |= _IUTF8
+        termios.tcsetattr(self.slave, termios.TCSANOW, attributes)
+        self.emulator = Emulator(*size)
+        self.emulator.feed(b"\n" * min(cursor_row, size[1] - 1))
+        self._set_window(size)
+        self.writer = Writer(self._master, self.slave)
+        self.revision = 0  # of the screen
+        self.on_output: list[Callable[[bytes], None]] = []
+        self.on_keys: Callable[[list[tuple[Key, int]]], None] = lambda keys: None
+        self._loop = asyncio.get_running_loop()
+        self._pauses: set[object] = set()
+        self._loop.add_reader(self._master, self._read)
+
+    def _read(self) -> bool:
+        pieces, total = [], 0
+        while total < BATCH_BYTES:
+            try:
+                piece = os.read(self._master, BATCH_BYTES)
+            except OSError:
+                break
+            pieces.append(piece)
+            total += len(piece)
+            if len(piece) < _FULL_READ:
+                break
+        if total:
+            data = b"".join(pieces)
+            self.emulator.feed(data)
+            self._changed(data)
+        return bool(total)
+
+    def _changed(self, data: bytes) -> None:
+        self.revision += 1
+        self.answer_queries()
+        for listener in self.on_output:
+            listener(data)
+
+    def answer_queries(self) -> None:
+        if replies := self.emulator.take_replies():
+            self.writer.reply(replies)
+
+    def catch_up(self, batches: int = 16) -> None:
+        """Read what the program has written so far, even while paused."""
+        for _ in range(batches):
+            if not self._read():
+                return
+
+    def pause(self, reason: object) -> None:
+        """Stop reading, which in time makes the program wait, until every reason is withdrawn."""
+        self._pauses.add(reason)
+        self._loop.remove_reader(self._master)
+
+    def resume(self, reason: object) -> None:
+        if reason in self._pauses:
+            self._pauses.remove(reason)
+            if not self._pauses:
+                self._loop.add_reader(self._master, self._read)
+
+    def resize(self, size: tuple[int, int]) -> None:
+        self.emulator.resize(*size)
+        self._set_window(size)
+        self._changed(b"")
+
+    def _set_window(self, size: tuple[int, int]) -> None:
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
+
+    def type(self, reader: InputReader, data: bytes, pressed: list[tuple[Key, int]]) -> bool:
+        """A person's or a script's keys, as `reader` sorted them. False if there is no room for them."""
+        self.on_keys(pressed)
+        if pressed == [("interrupt", 1)]:
+            self.writer.interrupt(data)
+            return True
+        return self.writer.write(reader, data, reader.in_paste)
+
+    def encode(self, key: str) -> bytes:
+        emulator = self.emulator
+        return keys.encode_key(
+            key,
+            application_cursor=emulator.mode(1),
+            kitty_flags=emulator.kitty_flags,
+            modify_other_keys=emulator.modify_other_keys,
+        )
+
+    @property
+    def line_mode(self) -> bool:
+        return bool(termios.tcgetattr(self.slave)[3] & termios.ICANON)
+
+    @property
+    def foreground(self) -> int | None:
+        """The process group that the keyboard reaches."""
+        try:
+            return os.tcgetpgrp(self._master) or None
+        except OSError:
+            return None

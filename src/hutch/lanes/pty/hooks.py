@@ -1,0 +1,68 @@
+"""Gives one launch its hooks, and tells the agent's own reports from those of an agent nested in it."""
+
+import os
+import shlex
+import sys
+
+import hutch.hook
+from hutch.agents.card import Hooks
+from hutch.agents.reports import expand
+from hutch.model import codec
+from hutch.store import files
+from hutch.system import host
+
+# The same words for every session, so that no path needs quoting in an agent's settings.
+COMMAND = '/bin/sh "$HUTCH_HOOK"'
+
+# The helper is a copy and the interpreter is not the virtual environment's, so that hooks go on working
+# after the installation has been deleted.
+_SHIM = """\
+python={python}
+[ -x "$python" ] || python=$(command -v python3) || exit 0
+exec "$python" -I -S {helper} {directory} 2>/dev/null
+"""
+_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh")
+
+
+def install(hooks: Hooks, directory: str) -> tuple[list[str], dict[str, str]]:
+    """Write the files into the session's directory. Returns the arguments and variables that load them."""
+    with open(os.path.join(os.path.dirname(hutch.hook.__file__), "helper.py"), "rb") as source:
+        files.replace(f"{directory}/hook.py", source.read())
+    paths = {
+        "python": os.path.realpath(sys.executable),
+        "helper": f"{directory}/hook.py",
+        "directory": directory,
+    }
+    shim = _SHIM.format_map({name: shlex.quote(path) for name, path in paths.items()})
+    files.replace(f"{directory}/hook.sh", os.fsencode(shim))
+    values = {"dir": directory, "hook": codec.encode(COMMAND).decode()}
+    for name, template in hooks.files.items():
+        path = os.path.join(directory, name)
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        files.replace(path, os.fsencode(expand(template, values)))
+    variables = {name: expand(template, values) for name, template in hooks.env.items()}
+    return [expand(word, values) for word in hooks.args], {"HUTCH_HOOK": f"{directory}/hook.sh", **variables}
+
+
+class Voice:
+    """The process that reported first speaks for the session for as long as it lives."""
+
+    def __init__(self) -> None:
+        self._speaker: tuple[int, int | None] | None = None
+
+    def is_ours(self, helper: int) -> bool:
+        pid = _caller_of(helper)
+        if pid is None:  # gone already, so there is no telling; the agent's own is far the likelier
+            return True
+        if self._speaker is None or host.start_time(self._speaker[0]) != self._speaker[1]:
+            self._speaker = pid, host.start_time(pid)
+        return pid == self._speaker[0]
+
+
+def _caller_of(helper: int) -> int | None:
+    pid = host.parent_of(helper)
+    while pid and len(words := host.command_line(pid)) > 1:
+        if os.path.basename(words[0]) not in _SHELLS or not any("HUTCH_HOOK" in word for word in words):
+            break
+        pid = host.parent_of(pid)
+    return pid if pid and pid != os.getpid() else None

@@ -1,0 +1,215 @@
+"""Types a prompt, and knows when it must not: into a dialog, a menu, or after a person's draft.
+
+The prompt is pasted; once the program has read it and drawn it, and still shows no dialog, Enter is pressed,
+once. A second Enter could approve a command, so a prompt that is not taken is `undelivered`.
+"""
+
+import asyncio
+import re
+
+from hutch.agents.attention import NEVER
+from hutch.agents.card import Input
+from hutch.agents.sight import find
+from hutch.lanes.base import Obstacle, Outcome
+from hutch.lanes.pty.console import Console
+from hutch.lanes.pty.tracker import Tracker
+from hutch.lanes.pty.watch import Watch
+from hutch.model.errors import HutchError
+from hutch.model.records import TurnError
+from hutch.terminal.keyboard import PASTE_END, PASTE_START, Key
+
+TAKE_WAIT = 20.0  # for each of: reading the paste, drawing it, and taking it after Enter
+COMMAND_WAIT = 1.5  # a slash command may do its work with no sign but the emptied box
+KEY_REST = 0.3  # after a person's key, whose effect is not on the screen yet
+ECHO_PATIENCE = 5.0  # the same, while the program has drawn nothing at all since
+BOX_ALLOWANCE = 3.0  # for the input box to be drawn; after that a menu is taken to be open
+LINE_MODE_BYTES = 4095  # the kernel drops the rest of a longer line
+_PASTE_MODE = 2004
+_CLEAR_REPEATS = 10  # an agent takes many more keys at once for a paste
+_DEFAULT = Input()
+
+
+def check_prompt(prompt: str) -> str:
+    prompt = prompt.replace("\r\n", "\n")
+    if bad := re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", prompt):
+        code = ord(bad[0])
+        what = "a byte that is not UTF-8" if code > 0xFF else f"the control character U+{code:04X}"
+        raise HutchError(
+            "usage",
+            f"the prompt has {what} at position {bad.start()}",
+            "a prompt is text, with newlines and tabs; `hutch keys` presses keys",
+        )
+    return prompt
+
+
+def pastes(prompt: str, rules: Input) -> bytes:
+    """Small pastes back to back, where an agent would wrap or fold a large one."""
+    prompt = " " * bool(find(rules.pad_before, prompt)) + prompt + " " * bool(find(rules.pad_after, prompt))
+    pieces = re.findall(rf".{{1,{rules.paste_limit}}}\n?|\n", prompt) if rules.paste_limit else [prompt]
+    return b"".join(PASTE_START + piece.encode() + PASTE_END for piece in pieces)
+
+
+def _undelivered(message: str, code: str = "protocol") -> Outcome:
+    return Outcome("undelivered", error=TurnError(code, message))
+
+
+class Typist:
+    def __init__(self, console: Console, watch: Watch, tracker: Tracker) -> None:
+        self._console = console
+        self._watch = watch
+        self._tracker = tracker
+        self._typed = 0  # characters since the last Enter; all there is to go by without a card
+        self._key_at = NEVER
+        self._draft_is_ours = False  # nobody has typed since hutch did
+        self._stuck = False  # an untaken prompt is in a program whose input hutch cannot see or clear
+        self._box_missing_since: float | None = None
+
+    @property
+    def _rules(self) -> Input:
+        return self._watch.card.input if self._watch.card else _DEFAULT
+
+    def saw_keys(self, pressed: list[tuple[Key, int]]) -> None:
+        answering = self._watch.verdict.state == "blocked"
+        for key, count in pressed:
+            if key == "passive":
+                continue
+            self._key_at = self._watch.now()
+            if key in ("enter", "interrupt", "kill"):
+                self._typed, self._stuck = 0, False
+            elif key == "backspace":
+                self._typed = max(self._typed - count, 0)
+            elif key == "text" and not answering:
+                self._typed += count
+            if key in ("text", "other", "backspace"):
+                self._draft_is_ours = False
+
+    def obstacle(self) -> Obstacle | None:
+        """Part of every step, so that there is another when a passing obstacle has passed."""
+        watch = self._watch
+        if obstacle := self._state_obstacle():
+            self._box_missing_since = None
+            return obstacle
+        draft = watch.evidence.sight.draft
+        if self._rules.box and draft is None:
+            self._box_missing_since = self._box_missing_since or watch.now()
+            passing = not watch.elapsed(self._box_missing_since, BOX_ALLOWANCE)
+            return Obstacle("a menu: the input box is not on the screen", passing)
+        self._box_missing_since = None
+        if (draft and not (self._draft_is_ours and self._rules.clear)) if self._rules.box else self._typed:
+            return Obstacle("a draft in the agent's input box")
+        unseen = self._typed and watch.output_at < self._key_at
+        if not watch.elapsed(self._key_at, ECHO_PATIENCE if unseen else KEY_REST):
+            return Obstacle("someone's typing", passing=True)
+        if not self._console.writer.free:
+            watch.step_at(watch.now() + KEY_REST)
+            return Obstacle("someone's typing", passing=True)
+        return None
+
+    def _state_obstacle(self) -> Obstacle | None:
+        evidence, state = self._watch.evidence, self._watch.verdict.state
+        # After a refused key, Claude Code stays `blocked` with no dialog, and takes prompts.
+        may_retry = evidence.record and evidence.record.kind == "auth" and evidence.sight.draft is not None
+        if evidence.sight.dialog or (state == "blocked" and not may_retry):
+            return Obstacle("a dialog", passing=state != "blocked")
+        if state == "working" or self._tracker.running:
+            return Obstacle("the agent's work")
+        if state not in ("idle", "blocked"):
+            return Obstacle(f"the agent, whose state is {state}", passing=True)
+        return None
+
+    async def deliver(self, prompt: str) -> Outcome | None:
+        watch, writer = self._watch, self._console.writer
+        watch.look_afresh()
+        if watch.closed or self.obstacle():
+            return Outcome("queued")
+        if self._stuck:
+            return _undelivered(
+                "an earlier prompt is still in the program's input; clear it with `hutch keys`"
+            )
+        if refusal := self._refusal(prompt):
+            return _undelivered(refusal)
+        with writer.exclusively(self):
+            if problem := await self._type(prompt):
+                self._stuck = not self._rules.box
+                return (
+                    _undelivered("the agent exited", "agent_exited")
+                    if watch.closed
+                    else _undelivered(problem)
+                )
+            self._tracker.expected = prompt
+            writer.write(self, self._console.encode("Enter"))
+            await writer.taken(KEY_REST)
+        return await self._confirm(prompt)
+
+    def _refusal(self, prompt: str) -> str | None:
+        if self._console.line_mode and len(prompt.encode()) > LINE_MODE_BYTES - len(PASTE_START + PASTE_END):
+            return f"the program reads whole lines, and the terminal cuts one at {LINE_MODE_BYTES} bytes"
+        if "\n" in prompt and (self._console.line_mode or not self._console.emulator.mode(_PASTE_MODE)):
+            return "the program takes no pastes, so it would take each line for a prompt"
+        return None
+
+    async def _type(self, prompt: str) -> str | None:
+        """Put the prompt in the box. Returns what is wrong if Enter must not follow."""
+        watch, writer, rules = self._watch, self._console.writer, self._rules
+        if not await self._clear():
+            return "an earlier prompt could not be cleared from the input box"
+        self._draft_is_ours = True
+        pasting = self._console.emulator.mode(_PASTE_MODE)
+        if not writer.write(self, pastes(prompt, rules) if pasting else prompt.encode()):
+            return "the agent is not reading its input"
+        if not await writer.taken(TAKE_WAIT, lambda: watch.closed):
+            writer.discard()
+            return "the agent did not read the prompt"
+        if rules.box:
+            await watch.until(lambda: watch.evidence.sight.draft or self._state_obstacle(), TAKE_WAIT)
+        await self._until_drawn(rules.enter_delay)
+        watch.look_afresh()
+        if watch.closed or (rules.box and not watch.evidence.sight.draft):
+            return "the prompt did not appear in the input box"
+        if obstacle := self._state_obstacle():
+            return f"Enter was not pressed, because of {obstacle.reason}"
+        return None
+
+    async def _until_drawn(self, delay: float) -> None:
+        """An Enter that follows text too closely is taken for part of it."""
+        evidence, deadline = self._watch.evidence, self._watch.now() + TAKE_WAIT
+        while True:
+            draft = evidence.sight.draft
+            await asyncio.sleep(delay)
+            self._watch.look_afresh()
+            if evidence.sight.draft == draft or self._watch.now() > deadline:
+                return
+
+    async def _clear(self) -> bool:
+        """Take hutch's own text out of the box: an interrupted prompt comes back there."""
+        watch, keys = self._watch, self._rules.clear
+        deadline = watch.now() + TAKE_WAIT
+        while draft := watch.evidence.sight.draft:
+            if watch.now() > deadline or watch.closed or self._state_obstacle():
+                return False
+            self._console.writer.write(self, b"".join(self._console.encode(k) * _CLEAR_REPEATS for k in keys))
+            await watch.until(lambda seen=draft: watch.evidence.sight.draft != seen, KEY_REST)  # type: ignore[misc]
+        return True
+
+    async def _confirm(self, prompt: str) -> Outcome | None:
+        watch, tracker, rules = self._watch, self._tracker, self._rules
+
+        def taken() -> bool:
+            return tracker.expected is None
+
+        command = bool(find(rules.command, prompt))
+        if command:
+            await watch.until(lambda: taken() or not watch.evidence.sight.draft, TAKE_WAIT)
+        if await watch.until(taken, COMMAND_WAIT if command else TAKE_WAIT):
+            return None
+        tracker.expected = None
+        if watch.closed:
+            error = TurnError("agent_exited", "the agent exited before it was seen to take the prompt")
+            return Outcome("unknown", error=None if command else error)
+        if rules.box and not watch.evidence.sight.draft:
+            error = TurnError("protocol", "the prompt left the input box, but the agent showed no work on it")
+            return Outcome("unknown", error=None if command else error)
+        # If it is frozen, its Enter must not submit the prompt after all when it wakes.
+        self._console.writer.discard()
+        self._stuck = not rules.box
+        return _undelivered(f"the agent did not take the prompt within {TAKE_WAIT:g} s of Enter")

@@ -1,0 +1,146 @@
+"""The one writer of a PTY's input.
+
+Terminals, `keys`, prompts and the emulator's replies all come through here, so that none lands inside
+another's paste.
+"""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import struct
+import termios
+from collections.abc import Callable, Iterator
+
+from hutch.model.limits import INPUT_BYTES, KIB
+from hutch.terminal.keyboard import PASTE_END, PASTE_START
+
+PASTE_PATIENCE = 2.0  # of silence inside a paste; then it is closed, and the others have their turn
+REPLY_BYTES = 64 * KIB  # of backlog; a program that asks and never reads gets no more answers
+_LOOK_AGAIN = 0.005  # no event tells that a program has read its input
+
+
+class Writer:
+    def __init__(self, master: int, slave: int) -> None:
+        self._master, self._slave = master, slave
+        self._loop = asyncio.get_running_loop()
+        self._queue = bytearray()
+        self._written_tail = b""  # enough to find a paste marker that was cut in two
+        self._paste_open = False  # as the program sees it
+        self._holder: object | None = None
+        self._held: list[tuple[object, bytes, bool]] = []
+        self._held_bytes = self._reply_bytes = 0
+        self._patience: asyncio.TimerHandle | None = None
+
+    def write(self, source: object, data: bytes, in_paste: bool = False) -> bool:
+        """`in_paste`: the source's paste is still open after `data`. False if there is no room for it."""
+        if len(self._queue) + self._held_bytes + len(data) > INPUT_BYTES:
+            if not in_paste:
+                self.release(source)
+            return False
+        if self._holder not in (None, source):
+            self._held.append((source, data, in_paste))
+            self._held_bytes += len(data)
+            return True
+        self._put(data)
+        if in_paste or self._patience:
+            self._hold_for_paste(source if in_paste else None)
+        return True
+
+    def reply(self, data: bytes) -> None:
+        """Waits for an open paste, but not for a prompt's Enter: the agent may need it to get there."""
+        self._reply_bytes = self._reply_bytes + len(data) if self._queue or self._patience else 0
+        if self._reply_bytes > REPLY_BYTES:
+            return
+        if self._patience:
+            self.write(self, data)
+        else:
+            self._put(data)
+
+    def interrupt(self, data: bytes) -> None:
+        """Ctrl-C. Whatever waits in front of it is dropped, as a terminal driver would drop it."""
+        if self._queue:
+            self._queue.clear()
+            if termios.tcgetattr(self._slave)[3] & termios.ISIG:
+                termios.tcflush(self._slave, termios.TCIFLUSH)
+            elif self._paste_open:
+                self._queue += PASTE_END
+        elif self._patience:
+            self._queue += PASTE_END
+        self._queue += data
+        self._drain()
+        if self._patience:
+            self._hold_for_paste(None)
+
+    def release(self, source: object) -> None:
+        """The source has gone. Its paste, if open, is closed."""
+        if self._holder is source and self._patience:
+            self._put(PASTE_END)
+            self._hold_for_paste(None)
+        elif any(each is source and in_paste for each, _, in_paste in self._held):
+            self._held.append((source, PASTE_END, False))
+
+    @contextlib.contextmanager
+    def exclusively(self, source: object) -> Iterator[None]:
+        """Keep everyone else's keys back, so that they fall after what is typed within the block."""
+        self._holder = source
+        try:
+            yield
+        finally:
+            self._hold_for_paste(None)
+
+    @property
+    def free(self) -> bool:
+        return self._holder is None
+
+    def _hold_for_paste(self, source: object | None) -> None:
+        if self._patience:
+            self._patience.cancel()
+        self._holder, self._patience = source, None
+        if source is not None:
+            self._patience = self._loop.call_later(PASTE_PATIENCE, self.release, source)
+            return
+        held, self._held, self._held_bytes = self._held, [], 0
+        for each, data, in_paste in held:
+            if each is self:
+                self.reply(data)
+            else:
+                self.write(each, data, in_paste)
+
+    def _put(self, data: bytes) -> None:
+        idle = not self._queue
+        self._queue += data
+        if idle:
+            self._drain()
+
+    def _drain(self) -> None:
+        try:
+            count = os.write(self._master, self._queue)
+        except BlockingIOError:
+            count = 0
+        except OSError:  # the terminal is gone, and nobody is left to read it
+            count = len(self._queue)
+        written = self._written_tail + self._queue[:count]
+        if (start := written.rfind(PASTE_START)) != (end := written.rfind(PASTE_END)):
+            self._paste_open = start > end
+        self._written_tail = written[1 - len(PASTE_START) :]
+        del self._queue[:count]
+        if self._queue:
+            self._loop.add_writer(self._master, self._drain)
+        else:
+            self._loop.remove_writer(self._master)
+
+    async def taken(self, timeout: float, give_up: Callable[[], bool] = lambda: False) -> bool:
+        """Whether the program has read all that was written, within `timeout` seconds."""
+        deadline = self._loop.time() + timeout
+        while self._loop.time() < deadline and not give_up():
+            await asyncio.sleep(_LOOK_AGAIN)
+            unread = struct.unpack("i", fcntl.ioctl(self._slave, termios.FIONREAD, b"\0" * 4))[0]
+            if not (self._queue or unread):
+                return True
+        return False
+
+    def discard(self) -> None:
+        """Take back what the program has not read."""
+        self._queue.clear()
+        termios.tcflush(self._slave, termios.TCIFLUSH)

@@ -1,0 +1,58 @@
+"""The one exception that leaves hutch, and the exit status of each of its codes."""
+
+from typing import Literal
+
+Code = Literal[
+    "usage",
+    "not_found",
+    "ambiguous",
+    "name_taken",
+    "wrong_state",
+    "version_skew",
+    "needs_you",
+    "timeout",
+    "interrupted",
+    "program_not_found",
+    "start_failed",
+    "ended",
+    "turn_failed",
+    "not_confirmed",
+    "survivors",
+    "bad_config",
+    "forbidden",
+    "connection",
+    "protocol",
+    "storage",
+    "internal",
+]
+
+# Every other code, one from a newer keeper included, exits 1.
+_EXIT_STATUS = {
+    "usage": 2,
+    "not_found": 3,
+    "ambiguous": 3,
+    "name_taken": 4,
+    "wrong_state": 4,
+    "version_skew": 5,
+    "needs_you": 6,
+    "timeout": 124,
+    "program_not_found": 127,
+    "interrupted": 130,
+}
+
+
+class HutchError(Exception):
+    """Any failure. `code` is for programs, `message` gives the cause and `hint` the cure."""
+
+    def __init__(self, code: Code, message: str, hint: str) -> None:
+        super().__init__(code, message, hint)
+        self.code: str = code
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def exit_status(error: HutchError) -> int:
+    return _EXIT_STATUS.get(error.code, 1)

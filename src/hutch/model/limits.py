@@ -1,0 +1,86 @@
+"""The limits that a user can meet, and the checks that refuse what is past them.
+
+docs/reference.md lists them. Limits that only shape the inside of one module stand in that module.
+"""
+
+import math
+import re
+from collections.abc import Mapping
+
+from hutch.model.errors import HutchError
+
+KIB, MIB = 1 << 10, 1 << 20
+
+LINE_BYTES = 64 * MIB  # one JSON-RPC message; agents put whole files in one
+PROMPT_BYTES = MIB  # a quarter of a million tokens
+INPUT_BYTES = 16 * MIB  # typed or pasted, and not yet read by the program
+QUEUED_PROMPTS = 100
+META_KEYS = 64
+META_BYTES = 64 * KIB  # the record is rewritten on every change of state
+VIEWERS = 32
+CONNECTIONS = 512  # on each socket of a keeper; both together stay under the usual descriptor limit
+MIN_SIZE = (2, 1)  # one column destroys wide text
+MAX_SIZE = (1000, 500)
+DEFAULT_SIZE = (120, 40)
+STOP_GRACE = 2.0
+MAX_SECONDS = 10**9  # what a socket's time-out can hold
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise HutchError(
+            "usage",
+            f"{name[:80]!r} is not a valid session name",
+            "use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit",
+        )
+
+
+def check_size(size: tuple[int, int]) -> None:
+    if clamp_size(size) != tuple(size):
+        raise HutchError(
+            "usage",
+            f"the size {size[0]}x{size[1]} is out of range",
+            f"use a size from {MIN_SIZE[0]}x{MIN_SIZE[1]} to {MAX_SIZE[0]}x{MAX_SIZE[1]}",
+        )
+
+
+def clamp_size(size: tuple[int, int]) -> tuple[int, int]:
+    return min(max(size[0], MIN_SIZE[0]), MAX_SIZE[0]), min(max(size[1], MIN_SIZE[1]), MAX_SIZE[1])
+
+
+def merge_meta(old: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
+    """The meta after these changes, in which None removes a key."""
+    meta = {key: value for key, value in {**old, **changes}.items() if value is not None}
+    if not all(isinstance(text, str) for pair in meta.items() for text in pair):
+        raise HutchError("usage", "meta keys and values must be strings", "convert them with str()")
+    if any(not key or "=" in key for key in meta):
+        raise HutchError("usage", "a meta key is empty or holds '='", "write it as KEY=VALUE")
+    if len(meta) > META_KEYS or sum(byte_length(key + value) for key, value in meta.items()) > META_BYTES:
+        raise HutchError(
+            "usage",
+            f"meta is limited to {META_KEYS} keys and {META_BYTES // KIB} KiB",
+            "keep large values in a file, and its path in meta",
+        )
+    return meta
+
+
+def check_prompt(prompt: str) -> None:
+    if not prompt.strip():
+        raise HutchError("usage", "the prompt is empty", "give some text; `hutch keys` presses Enter alone")
+    if byte_length(prompt) > PROMPT_BYTES:
+        raise HutchError(
+            "usage",
+            f"the prompt is longer than {PROMPT_BYTES // MIB} MiB",
+            "put the text in a file, and name the file in the prompt",
+        )
+
+
+def check_seconds(name: str, seconds: float | None) -> None:
+    if seconds is not None and not (math.isfinite(seconds) and 0 <= seconds <= MAX_SECONDS):
+        raise HutchError("usage", f"{name} cannot be {seconds}", "give a number of seconds, 0 or more")
+
+
+def byte_length(text: str) -> int:
+    return len(text.encode(errors="surrogatepass"))

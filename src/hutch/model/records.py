@@ -1,0 +1,135 @@
+"""Sessions, requests, turns and events, as users see them.
+
+Values such as `state` are typed `str`: the lists may grow, and this build must still read a newer keeper.
+"""
+
+import time
+from typing import Any
+
+from msgspec import Struct, field
+
+STATES = ("starting", "working", "blocked", "idle", "unknown", "running", "exited", "lost")
+ENDED = ("exited", "lost")
+
+
+class Usage(Struct, frozen=True):
+    """Tokens and cost. A figure that the agent does not report is None, never 0."""
+
+    input: int | None = None
+    cached_input: int | None = None
+    output: int | None = None
+    cost_usd: float | None = None
+
+
+class Option(Struct, frozen=True):
+    """One answer: `allow_once`, `allow_always`, `reject_once`, `reject_always` or a `choice`."""
+
+    id: str
+    label: str
+    kind: str
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """Something that an agent asks. `session` is the session's name; `input` is what would be allowed."""
+
+    id: str
+    session: str
+    kind: str
+    title: str
+    tool: str | None = None
+    input: Any = None
+    options: list[Option] = []
+
+
+class TurnError(Struct, frozen=True):
+    code: str
+    message: str
+    retry_at: str | None = None
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    """One prompt and all that the agent did for it."""
+
+    id: int
+    origin: str
+    status: str
+    prompt: str | None = None
+    reply: str | None = None
+    usage: Usage = Usage()
+    error: TurnError | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class Quota(Struct, frozen=True):
+    name: str
+    used_percent: float | None = None
+    resets_at: str | None = None
+
+
+class Preview(Struct, frozen=True):
+    label: str
+    url: str
+
+
+class Artifact(Struct, frozen=True):
+    label: str
+    path: str
+
+
+class Record(Struct, kw_only=True):
+    """A session at one moment. `changed` is when `state` or `needs` last changed."""
+
+    id: str
+    name: str
+    host: str | None = None
+    parent: str | None = None
+    agent: str | None = None
+    lane: str = "pty"
+    command: list[str]
+    cwd: str
+    meta: dict[str, str] = {}
+    size: tuple[int, int]
+    created: str
+    changed: str
+    pid: int | None = None
+    keeper_pid: int
+    build: str
+    protocol: int
+    state: str = "starting"
+    source: str = "process"
+    needs: str | None = None
+    hooks: str = "off"
+    requests: list[Request] = []
+    conversation: str | None = None
+    usage: Usage = Usage()
+    quota: list[Quota] = []
+    previews: list[Preview] = []
+    artifacts: list[Artifact] = []
+    workspace: dict[str, Any] | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    """One line of the journal. Fields that its type does not have are None; `data` is the whole line."""
+
+    seq: int
+    time: str
+    type: str
+    state: str | None = None
+    source: str | None = None
+    needs: str | None = None
+    turn: Turn | None = None
+    text: str | None = None
+    request: Request | None = None
+    message: str | None = None
+    data: dict[str, Any] = field(default_factory=dict)
+
+
+def timestamp(seconds: float | None = None) -> str:
+    """RFC 3339 in UTC, with a fixed width so that these sort as text."""
+    seconds = time.time() if seconds is None else seconds
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{int(seconds % 1 * 1000):03}Z"

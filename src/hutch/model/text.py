@@ -1,0 +1,29 @@
+"""Makes text from agents and users safe to show on a terminal."""
+
+import re
+
+# Controls, bidirectional controls, invisible separators and lone surrogates. The joiners U+200C and U+200D
+# stay, because emoji and several scripts need them.
+HIDDEN = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff"
+
+
+def _escape(match: re.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode()
+
+
+def safe(text: str) -> str:
+    """The text with newlines and tabs kept, and whatever could move, hide or reorder text escaped."""
+    if text.isprintable():
+        return text
+    return re.sub(f"[{HIDDEN}]", _escape, text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return safe(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters of the text, and then a note of how much is missing."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}... [shortened: {len(text) - limit} more characters]"

@@ -1,0 +1,1 @@
+"""Supervised process trees, and the environments that they start with."""

@@ -1,0 +1,57 @@
+"""The environment of a session's program."""
+
+import os
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from hutch.model.errors import HutchError
+
+# The emulator prints screen's and tmux's title sequence as text, and this entry is on every machine.
+TERM = "xterm-256color"
+
+# They describe the session or terminal that the caller is in, which the program is not in.
+_ENCLOSING = (
+    *("HUTCH_SESSION", "HUTCH_HOOK", "COLUMNS", "LINES", "TERMCAP"),
+    *("TMUX", "TMUX_PANE", "STY", "ZELLIJ", "ZELLIJ_PANE_ID", "ZELLIJ_SESSION_NAME"),
+)
+_CLEAN = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_*", "TZ", "TMPDIR", "HUTCH_HOME")
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) if "*" in pattern else name == pattern for pattern in patterns)
+
+
+def inherited(caller: Mapping[str, str], *, clean: bool, markers: Iterable[str]) -> dict[str, str]:
+    """The caller's variables, less those that mark an enclosing session or agent."""
+    dropped = (*_ENCLOSING, *markers)
+    return {
+        name: value
+        for name, value in caller.items()
+        if (_matches(name, _CLEAN) if clean else not _matches(name, dropped))
+    }
+
+
+def check_variables(variables: Mapping[str, str]) -> None:
+    for name, value in variables.items():
+        if not (isinstance(name, str) and isinstance(value, str)):
+            raise HutchError("usage", f"the variable {name!r} is not a string", "convert it with str()")
+        if not name or "=" in name or "\0" in name + value:
+            raise HutchError("usage", f"{name!r} cannot be an environment variable", "write it as NAME=VALUE")
+
+
+def find_program(program: str, cwd: str, path: str | None) -> str:
+    """The file that a shell in `cwd` with this PATH would run."""
+    folders = [""] if "/" in program else (os.defpath if path is None else path).split(os.pathsep)
+    candidates = [os.path.join(cwd, folder, program) for folder in folders]
+    for candidate in candidates:
+        if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
+            return candidate
+    if "/" in program and os.path.exists(candidates[0]):
+        raise HutchError(
+            "start_failed", f"{program} is not an executable file", "name a program, or `chmod +x` it"
+        )
+    hint = "install it, or give its path"
+    if " " in program:
+        hint = "give the program and each argument as separate words, or use `sh -c '...'`"
+    where = f"in {cwd}" if "/" in program and not os.path.isabs(program) else "on PATH" * ("/" not in program)
+    raise HutchError("program_not_found", f"the program {program!r} was not found {where}".rstrip(), hint)

@@ -1,0 +1,98 @@
+"""A keeper's child and all its descendants: seeing the child exit, and ending them all."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Iterable
+
+from hutch.process.survivors import KILL_WAIT
+from hutch.system import host
+
+
+class Tree:
+    """The keeper adopts orphans, so every descendant is a direct child or under one.
+
+    Only unreaped children are signalled, by pid or as a group: their pids cannot belong to anyone else.
+    Keepers of nested sessions are spared. One per process, since it owns SIGCHLD.
+    """
+
+    def __init__(self, mark: int | None) -> None:
+        self._mark = mark
+        self._leader: int | None = None
+        self._changed = asyncio.Event()
+        self.leader_exited = asyncio.Event()
+        self.status: int | None = None  # the leader's exit code, or its signal negated, once reaped
+        host.adopt_orphans()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._on_child)
+
+    def lead(self, pid: int) -> None:
+        self._leader, self.status = pid, None
+        self.leader_exited.clear()
+
+    def _on_child(self) -> None:
+        for pid in host.children():
+            if pid != self._leader:
+                os.waitpid(pid, os.WNOHANG)
+            elif host.has_exited(pid):
+                self.leader_exited.set()
+        self._changed.set()
+
+    def signal_group(self, *numbers: int) -> None:
+        if self._leader is not None:
+            for number in numbers:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self._leader, number)
+
+    def _members(self) -> list[int]:
+        """Direct children that are ours to end. Dead ones count until reaped: they may have left orphans."""
+        members = [pid for pid in host.children() if not host.is_keeper(pid)]
+        if self._leader in members and self.leader_exited.is_set():
+            members.remove(self._leader)
+        return members
+
+    async def _wait_for_change(self, deadline: float) -> bool:
+        self._changed.clear()
+        try:
+            async with asyncio.timeout_at(deadline):
+                await self._changed.wait()
+        except TimeoutError:
+            return False
+        return True
+
+    async def end(self, polite: int, grace: float) -> list[int]:
+        """Ask, wait up to `grace` seconds, then kill. Returns the pids that could not be ended."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + grace
+        self.signal_group(polite, signal.SIGCONT)
+        asked = {self._leader}
+        while (members := self._members()) and loop.time() < deadline:
+            _signal(set(members) - asked, signal.SIGTERM, signal.SIGCONT)
+            asked.update(members)
+            await self._wait_for_change(deadline)
+        return await self.kill()
+
+    async def kill(self) -> list[int]:
+        """One pass over the tree loses to a process that keeps forking. This loop cannot: each death hands
+        the orphans to us, and it ends only when no child is left."""
+        deadline = asyncio.get_running_loop().time() + KILL_WAIT
+        self.signal_group(signal.SIGKILL)
+        while members := self._members():
+            _signal(members, signal.SIGKILL)
+            if not await self._wait_for_change(deadline):
+                break
+        if self._mark is not None and not host.ADOPTS_ORPHANS:
+            for pid in host.marked(self._mark):
+                host.signal_marked(pid, self._mark, signal.SIGKILL)
+        if self._leader is not None and self.leader_exited.is_set():
+            self.status = os.waitstatus_to_exitcode(os.waitpid(self._leader, 0)[1])
+            self._leader = None
+        return members
+
+
+def _signal(pids: Iterable[int], *numbers: int) -> None:
+    for pid in pids:
+        for number in numbers:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                # A child that leads a group keeps that group's id from being reused, too.
+                (os.killpg if os.getpgid(pid) == pid else os.kill)(pid, number)

@@ -1,0 +1,1 @@
+"""The files on disk: records, journals, last screens, locks and names."""

@@ -1,0 +1,108 @@
+"""Atomic files, locks and private directories."""
+
+import contextlib
+import fcntl
+import os
+import stat
+import time
+from collections.abc import Iterator
+
+from hutch.model.errors import HutchError
+
+FORMAT = 1  # of the record, the journal and the last screen
+LOCK_WAIT = 10.0  # holders need milliseconds, so a longer wait means a frozen one
+
+
+def create(path: str, flags: int = os.O_TRUNC, mode: int = 0o600) -> int:
+    return os.open(path, os.O_WRONLY | os.O_CREAT | flags, mode)
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        view = view[os.write(descriptor, view) :]
+
+
+def replace(path: str, data: bytes, mode: int = 0o600) -> None:
+    """Readers see the old content or the new. The caller is the only writer, so one draft name does."""
+    draft = path + ".new"
+    descriptor = create(draft, mode=mode)
+    try:
+        write_all(descriptor, data)
+        os.replace(draft, path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+        raise
+    finally:
+        os.close(descriptor)
+
+
+def hold_lock(path: str) -> int:
+    """The descriptor that holds the lock."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    deadline, pause = time.monotonic() + LOCK_WAIT, 0.001
+    try:
+        while time.monotonic() < deadline:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return descriptor
+            except BlockingIOError:  # flock has no time-out, and a library may not use an alarm signal
+                time.sleep(pause)
+                pause = min(pause * 2, 0.02)
+        raise HutchError(
+            "storage",
+            f"another process has held {path} for {LOCK_WAIT:g} s",
+            "look for a suspended hutch process, and resume or end it",
+        )
+    except BaseException:
+        os.close(descriptor)
+        raise
+
+
+@contextlib.contextmanager
+def locked(path: str) -> Iterator[None]:
+    descriptor = hold_lock(path)
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def is_locked(path: str) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def check_private(path: str) -> None:
+    """Refuse a directory in which another user could read prompts or plant a socket."""
+    status = os.stat(path)
+    if status.st_uid != os.geteuid():
+        raise HutchError(
+            "forbidden", f"{path} belongs to another user", "set HUTCH_HOME to a directory of your own"
+        )
+    if stat.S_IMODE(status.st_mode) & 0o077:
+        raise HutchError("forbidden", f"{path} is open to other users", f"run: chmod 700 {path}")
+
+
+@contextlib.contextmanager
+def reporting(action: str) -> Iterator[None]:
+    """Turn the file system's refusal into an error that says what was being done."""
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        raise HutchError(
+            "storage",
+            f"cannot {action}: {error.strerror}{where}",
+            "check the free space and permissions there, or set HUTCH_HOME to another directory",
+        ) from error

@@ -1,0 +1,110 @@
+"""One session's directory, and the record in it."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from hutch.model import codec
+from hutch.model.errors import HutchError
+from hutch.model.records import ENDED, Record
+from hutch.store import files
+
+
+class KeeperInfo(Struct, frozen=True, kw_only=True):
+    """How to reach the keeper, and how to tell its processes from later ones with the same pids."""
+
+    socket: str  # relative to the session's directory, so that a home can be moved
+    machine: str
+    hostname: str
+    boot: str
+    started: int | None
+    mark: int | None
+
+
+class Stored(Struct, kw_only=True):
+    """The content of record.json."""
+
+    format: int = files.FORMAT
+    staged: bool = False  # the start is not committed: the name is taken, but nobody sees the session
+    record: Record
+    keeper: KeeperInfo
+    env_names: list[str] = []
+
+
+class Folder:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.id = os.path.basename(path)
+        self.lock = self.file("lock")
+        self._record = self.file("record.json")
+
+    def file(self, name: str) -> str:
+        return f"{self.path}/{name}"
+
+    def read(self) -> Stored:
+        """The record, `lost` if its keeper died. Raises FileNotFoundError if there is none.
+
+        The lock is probed first: a keeper writes its last record before it lets go.
+        """
+        alive = files.is_locked(self.lock)
+        return self._load(alive)[0]
+
+    def _load(self, alive: bool) -> tuple[Stored, dict[str, Any]]:
+        try:
+            with open(self._record, "rb", buffering=0) as file:
+                raw = codec.decode(file.readall())
+            if isinstance(raw, dict) and raw.get("format") != files.FORMAT:
+                raise ValueError(f"it has format {raw.get('format')}, and this build reads {files.FORMAT}")
+            stored = msgspec.convert(raw, Stored)
+        except FileNotFoundError:
+            raise
+        except (OSError, ValueError, msgspec.ValidationError) as error:
+            raise HutchError(
+                "storage",
+                f"cannot read {self._record}: {error}",
+                f"upgrade hutch if a newer build wrote it; else forget it with `hutch rm --force {self.id}`",
+            ) from None
+        record = stored.record
+        if not alive and record.state not in ENDED:
+            record.state, record.source, record.needs, record.requests = "lost", "process", None, []
+        return stored, raw
+
+    def write(self, stored: Stored) -> None:
+        """For the holder of the lock."""
+        files.replace(self._record, codec.encode(stored) + b"\n")
+
+    @contextlib.contextmanager
+    def editing(self) -> Iterator[Stored]:
+        """Change the record of a session that has no keeper. Fields of a newer build are kept."""
+        with files.locked(self.lock):
+            stored, raw = self._load(alive=False)
+            yield stored
+            known = msgspec.to_builtins(stored)
+            for section in ("record", "keeper"):
+                known[section] = raw[section] | known[section]
+            files.replace(self._record, codec.encode(raw | known) + b"\n")
+
+    def save_screen(self, size: tuple[int, int], paint: bytes) -> None:
+        header = codec.encode({"format": files.FORMAT, "size": size})
+        files.replace(self.file("screen"), header + b"\n" + paint)
+
+    def load_screen(self) -> tuple[tuple[int, int], bytes] | None:
+        """The size and the terminal output that paints the last saved screen."""
+        try:
+            with open(self.file("screen"), "rb") as file:
+                header = codec.decode(file.readline())
+                if header["format"] != files.FORMAT:
+                    raise ValueError(f"it has format {header['format']}")
+                return msgspec.convert(header["size"], tuple[int, int]), file.read()
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
+            raise HutchError(
+                "storage",
+                f"cannot read {self.file('screen')}: {error}",
+                "upgrade hutch if a newer build wrote it; `hutch log` may still have what you need",
+            ) from None

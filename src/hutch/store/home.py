@@ -1,0 +1,143 @@
+"""The home: all sessions of one user, and their names."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Iterator
+
+from hutch.model.errors import HutchError
+from hutch.store import files
+from hutch.store.folder import Folder, Stored
+
+_MIN_PREFIX = 4
+_REMOVED = ".removed"
+
+
+def default_path() -> str:
+    if home := os.environ.get("HUTCH_HOME"):
+        return os.path.abspath(os.path.expanduser(home))
+    state = os.environ.get("XDG_STATE_HOME", "")
+    return os.path.join(state if os.path.isabs(state) else os.path.expanduser("~/.local/state"), "hutch")
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()
+
+
+class Home:
+    """A name lives in its session's record and nowhere else, so there is no index to go stale."""
+
+    def __init__(self, path: str | None = None) -> None:
+        self.path = path or default_path()
+        self._sessions = f"{self.path}/sessions"
+
+    def folder(self, session_id: str) -> Folder:
+        return Folder(f"{self._sessions}/{session_id}")
+
+    def _folders(self) -> list[Folder]:
+        with files.reporting("list the sessions"):
+            try:
+                files.check_private(self._sessions)
+                return [self.folder(name) for name in os.listdir(self._sessions)]
+            except FileNotFoundError:
+                return []
+
+    def _read_all(self, on_damage: Callable[[HutchError], None] | None) -> Iterator[tuple[Folder, Stored]]:
+        for folder in self._folders():
+            try:
+                if folder.id.isalnum():
+                    yield folder, folder.read()
+            except (FileNotFoundError, NotADirectoryError):
+                pass  # being made or removed just now
+            except HutchError as error:
+                if on_damage:
+                    on_damage(error)
+
+    def scan(self, on_damage: Callable[[HutchError], None] | None = None) -> list[tuple[Folder, Stored]]:
+        """Every committed session. One that cannot be read goes to `on_damage` and harms no other."""
+        return [(folder, stored) for folder, stored in self._read_all(on_damage) if not stored.staged]
+
+    def find(self, reference: str) -> tuple[Folder, str]:
+        """The folder and name of the session with this name, or else this id or id prefix."""
+        by_prefix = []
+        for folder, stored in self.scan():
+            if stored.record.name == reference:
+                return folder, reference
+            if len(reference) >= _MIN_PREFIX and folder.id.startswith(reference):
+                by_prefix.append((folder, stored.record.name))
+        if len(by_prefix) > 1:
+            ids = ", ".join(sorted(f"{folder.id} ({name})" for folder, name in by_prefix))
+            raise HutchError("ambiguous", f"{reference!r} matches {ids}", "give more of the id, or the name")
+        if by_prefix:
+            return by_prefix[0]
+        if reference.isalnum() and os.path.isdir(self.folder(reference).path):
+            return self.folder(
+                reference
+            ), reference  # damaged: reading it says how, and `rm --force` can reach it
+        raise HutchError("not_found", f"there is no session {reference[:80]!r}", "`hutch ls` lists them")
+
+    @contextlib.contextmanager
+    def naming(self) -> Iterator[None]:
+        """Held while a name is taken, changed or given up. Take it before any session's lock."""
+        with files.reporting(f"use {self.path}"):
+            os.makedirs(self.path, 0o700, exist_ok=True)
+            os.makedirs(self._sessions, 0o700, exist_ok=True)
+            files.check_private(self._sessions)
+            with files.locked(f"{self.path}/names.lock"):
+                yield
+
+    def _names(self) -> dict[str, str]:
+        return {stored.record.name: folder.id for folder, stored in self._read_all(None)}
+
+    def check_free(self, name: str, for_id: str | None = None) -> None:
+        if self._names().get(name, for_id) != for_id:
+            raise HutchError(
+                "name_taken",
+                f"the name {name!r} is taken",
+                f"choose another, or forget the old session with `hutch rm {name}`",
+            )
+
+    def free_name(self, directory: str) -> str:
+        """The directory's name, made valid and unique."""
+        base = re.sub(r"[^A-Za-z0-9._-]+", "-", os.path.basename(directory)).strip("._-")[:56] or "session"
+        taken, name, number = self._names(), base, 1
+        while name in taken:
+            number += 1
+            name = f"{base}-{number}"
+        return name
+
+    def abandoned(self) -> Iterator[tuple[Folder, Stored | None]]:
+        """What killed starts and removals left behind. Only meaningful under `naming`."""
+        for folder in self._folders():
+            if not os.path.isdir(folder.path) or files.is_locked(folder.lock):
+                continue
+            if folder.id.endswith(_REMOVED):
+                yield folder, None
+                continue
+            try:
+                if (stored := folder.read()).staged:
+                    yield folder, stored
+            except FileNotFoundError:
+                if set(os.listdir(folder.path)) <= {"lock", "record.json.new"}:
+                    yield folder, None
+            except HutchError:
+                pass  # damaged or newer: not ours to delete
+
+
+def remove(folder: Folder) -> None:
+    """The rename makes it vanish at once; a removal that is cut short is finished by the next start."""
+    doomed = folder.path.removesuffix(_REMOVED) + _REMOVED
+    os.rename(folder.path, doomed)
+    with contextlib.suppress(OSError):
+        _delete(doomed)
+
+
+def _delete(directory: str) -> None:
+    """In place of `shutil.rmtree`, whose import loads three compression libraries into every keeper."""
+    with os.scandir(directory) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                _delete(entry.path)
+            else:
+                os.unlink(entry.path)
+    os.rmdir(directory)

@@ -1,0 +1,106 @@
+"""Processes and sockets on macOS, through psutil. Untested.
+
+macOS has no subreaper and no limit to hide a mark in. The mark is the session's variable in the
+environment, so a process that both clears its environment and leaves the process group escapes `stop`.
+"""
+
+import contextlib
+import os
+import socket
+import struct
+import tempfile
+from collections.abc import Iterator
+
+import psutil
+
+ADOPTS_ORPHANS = False
+
+_SOL_LOCAL, _LOCAL_PEERCRED, _LOCAL_PEERPID, _XUCRED_BYTES = 0, 1, 2, 76
+_ADDRESS_BYTES = 103
+
+
+def machine_id() -> str:
+    return os.uname().nodename
+
+
+def boot_id() -> str:
+    return str(int(psutil.boot_time()))
+
+
+def start_time(pid: int) -> int | None:
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return int(process.create_time() * 1_000_000)
+    return None
+
+
+def parent_of(pid: int) -> int | None:
+    with contextlib.suppress(psutil.Error):
+        return int(psutil.Process(pid).ppid())
+    return None
+
+
+def command_line(pid: int) -> list[str]:
+    with contextlib.suppress(psutil.Error):
+        return list(psutil.Process(pid).cmdline())
+    return []
+
+
+def initial_variable(name: str) -> str | None:
+    return os.environ.get(name)
+
+
+def adopt_orphans() -> None:
+    """Orphans go to launchd; they are found by their mark instead."""
+
+
+def release_memory() -> None:
+    """The allocator gives free pages back by itself."""
+
+
+def children() -> list[int]:
+    return [child.pid for child in psutil.Process().children()]
+
+
+def has_exited(child: int) -> bool:
+    return start_time(child) is None
+
+
+def set_mark(session_id: str) -> int | None:
+    return int(session_id, 16)
+
+
+def mark_of(pid: int) -> int | None:
+    with contextlib.suppress(psutil.Error, KeyError, ValueError):
+        return int(psutil.Process(pid).environ()["HUTCH_SESSION"], 16)
+    return None
+
+
+def is_keeper(pid: int) -> bool:
+    return "hutch-keeper" in command_line(pid)
+
+
+def marked(mark: int) -> list[int]:
+    return [pid for pid in psutil.pids() if mark_of(pid) == mark and start_time(pid) is not None]
+
+
+def signal_marked(pid: int, mark: int, number: int) -> None:
+    if mark_of(pid) == mark:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def peer_of(connection: socket.socket) -> tuple[int, int]:
+    _, uid = struct.unpack_from("II", connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, _XUCRED_BYTES))
+    return connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID), uid
+
+
+@contextlib.contextmanager
+def socket_address(path: str) -> Iterator[str]:
+    if len(os.fsencode(path)) <= _ADDRESS_BYTES:
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="hutch-", dir="/tmp") as private:
+        os.symlink(os.path.dirname(path), f"{private}/d")
+        yield f"{private}/d/{os.path.basename(path)}"

@@ -1,0 +1,166 @@
+"""Processes and sockets on Linux, through /proc."""
+
+import contextlib
+import errno
+import os
+import resource
+import signal
+import socket
+import struct
+from collections.abc import Iterator
+
+ADOPTS_ORPHANS = True
+
+# Linux does not enforce RLIMIT_LOCKS, and every descendant inherits it. A mark kept there is still found
+# after `setsid`, `env -i` and a rewritten title. From the top: a tag, random bits, the keeper's pid.
+_RLIMIT_LOCKS = 10
+_TAG, _TAG_SHIFT, _PID_BITS = 0x168, 54, 22
+_PR_SET_CHILD_SUBREAPER = 36
+_ADDRESS_BYTES = 107
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def _stat(pid: int) -> list[bytes]:
+    """The fields of /proc/PID/stat from the state on; the name before them may hold anything."""
+    return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
+def _pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def machine_id() -> str:
+    return _read("/etc/machine-id").decode().strip() or os.uname().nodename
+
+
+def boot_id() -> str:
+    """Names the span in which a pid means one thing: this boot, in this pid namespace."""
+    boot = _read("/proc/sys/kernel/random/boot_id").decode().strip()
+    return f"{boot}/{os.stat('/proc/self/ns/pid').st_ino}"
+
+
+def start_time(pid: int) -> int | None:
+    """Tells a process from a later one with its pid. None once it has ended."""
+    fields = _stat(pid)
+    return int(fields[19]) if fields and fields[0] not in (b"Z", b"X") else None
+
+
+def parent_of(pid: int) -> int | None:
+    fields = _stat(pid)
+    return int(fields[1]) if fields else None
+
+
+def command_line(pid: int) -> list[str]:
+    return [os.fsdecode(word) for word in _read(f"/proc/{pid}/cmdline").split(b"\0") if word]
+
+
+def initial_variable(name: str) -> str | None:
+    """A variable as this process was given it, before Python changed anything."""
+    prefix = os.fsencode(name) + b"="
+    entries = _read("/proc/self/environ").split(b"\0")
+    return next((os.fsdecode(entry[len(prefix) :]) for entry in entries if entry.startswith(prefix)), None)
+
+
+def adopt_orphans() -> None:
+    import ctypes  # only keepers pay for it
+
+    if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+        raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+
+
+def release_memory() -> None:
+    import ctypes
+
+    with contextlib.suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def children() -> list[int]:
+    """This process's direct children, unreaped ones included."""
+    me = os.getpid()
+    if not os.path.exists(f"/proc/self/task/{me}/children"):  # a kernel without CONFIG_PROC_CHILDREN
+        return [pid for pid in _pids() if parent_of(pid) == me]
+    tasks = os.listdir("/proc/self/task")
+    return [int(pid) for task in tasks for pid in _read(f"/proc/self/task/{task}/children").split()]
+
+
+def has_exited(child: int) -> bool:
+    """Looks without reaping, so that the pid cannot be given to another process."""
+    return os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+
+def set_mark(session_id: str) -> int | None:
+    """Mark this process as a keeper, and all that it starts as its own. None if the limit is locked."""
+    mark = _TAG << _TAG_SHIFT | int(session_id[:8], 16) << _PID_BITS | os.getpid()
+    try:
+        resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.getrlimit(_RLIMIT_LOCKS)[1]))
+    except (OSError, ValueError):
+        return None
+    return mark
+
+
+def mark_of(pid: int) -> int | None:
+    try:
+        value = resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+    except OSError:
+        return None
+    return value if value >> _TAG_SHIFT == _TAG else None
+
+
+def is_keeper(pid: int) -> bool:
+    mark = mark_of(pid)
+    return mark is not None and mark % (1 << _PID_BITS) == pid
+
+
+def marked(mark: int) -> list[int]:
+    return [pid for pid in _pids() if mark_of(pid) == mark and start_time(pid) is not None]
+
+
+def signal_marked(pid: int, mark: int, number: int) -> None:
+    """Signal a process that is not our child. Holding it by descriptor rules out a recycled pid."""
+    try:
+        handle = os.open(f"/proc/{pid}", os.O_DIRECTORY)
+    except OSError:
+        return
+    try:
+        if mark_of(pid) == mark:
+            _send_signal(handle, pid, number)
+    except (ProcessLookupError, PermissionError):
+        pass
+    finally:
+        os.close(handle)
+
+
+def _send_signal(handle: int, pid: int, number: int) -> None:
+    try:
+        signal.pidfd_send_signal(handle, number)
+    except (AttributeError, OSError) as error:  # some Python builds and kernels lack the call
+        if isinstance(error, OSError) and error.errno != errno.ENOSYS:
+            raise
+        os.kill(pid, number)
+
+
+def peer_of(connection: socket.socket) -> tuple[int, int]:
+    """The pid and uid at the other end of a Unix socket."""
+    pid, uid, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    return pid, uid
+
+
+@contextlib.contextmanager
+def socket_address(path: str) -> Iterator[str]:
+    """A name for `path` that fits a socket address, for any process of this user, within the block."""
+    if len(os.fsencode(path)) <= _ADDRESS_BYTES:
+        yield path
+        return
+    directory = os.open(os.path.dirname(path), os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield f"/proc/{os.getpid()}/fd/{directory}/{os.path.basename(path)}"
+    finally:
+        os.close(directory)

@@ -1,0 +1,57 @@
+"""JSON-RPC 2.0 messages, and errors as they cross the wire."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from hutch.model import codec
+from hutch.model.errors import HutchError
+
+T = TypeVar("T")
+
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, FAILED = (
+    -32700,
+    -32600,
+    -32601,
+    -32602,
+    -32000,
+)
+QUOTED_BYTES = 1024
+
+
+def line(**members: object) -> bytes:
+    return codec.encode({"jsonrpc": "2.0", **members}) + b"\n"
+
+
+def error_member(error: HutchError, number: int = FAILED) -> dict[str, Any]:
+    return {"code": number, "message": error.message, "data": {"code": error.code, "hint": error.hint}}
+
+
+def error_from(member: Any) -> HutchError:
+    member = member if isinstance(member, dict) else {}
+    data: Any = member["data"] if isinstance(member.get("data"), dict) else {}
+    return HutchError(
+        data["code"] if isinstance(data.get("code"), str) else "protocol",
+        str(member.get("message", "the keeper refused the call")),
+        str(data.get("hint", "compare the builds with `hutch version`")),
+    )
+
+
+def quote(data: bytes) -> str:
+    """The start of a message, cut by bytes and never inside a character."""
+    return data[:QUOTED_BYTES].decode(errors="ignore") + "..." * (len(data) > QUOTED_BYTES)
+
+
+def undecodable(cause: object, data: bytes) -> HutchError:
+    return HutchError(
+        "protocol",
+        f"the keeper's reply does not decode ({cause}): {quote(data)}",
+        "the session is untouched; compare the builds with `hutch version`",
+    )
+
+
+def convert_result(value: Any, kind: type[T], data: bytes) -> T:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise undecodable(error, data) from None

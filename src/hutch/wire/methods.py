@@ -1,0 +1,204 @@
+"""Every call that a keeper takes: its types, who may make it, and whether a version skew refuses it.
+
+Dispatch reads this table and no other.
+"""
+
+from typing import Any, Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from hutch.model.records import Record, Request, Turn
+from hutch.model.screen import Screen
+
+# Authority comes from the socket: the starter's private pair, the owner's socket, or the callback socket.
+Access = Literal["starter", "owner", "callback"]
+
+P = TypeVar("P")
+R = TypeVar("R")
+
+
+class Gate(Struct, frozen=True):
+    """`exempt` is the reason why a skew does not refuse the method, or None if it does."""
+
+    exempt: str | None
+
+
+GATED = Gate(None)
+
+TABLE: dict[str, "Method[Any, Any]"] = {}
+
+
+class Method(Generic[P, R]):
+    def __init__(self, name: str, params: type[P], result: type[R], *, access: Access, gate: Gate) -> None:
+        if access not in ("starter", "owner", "callback") or not isinstance(gate, Gate) or gate.exempt == "":
+            raise TypeError(f"{name} must declare its access, and its gate with a reason for any exemption")
+        if name in TABLE:
+            raise TypeError(f"{name} is declared twice")
+        self.name, self.params, self.result, self.access, self.gate = name, params, result, access, gate
+        TABLE[name] = self
+
+
+class Nothing(Struct):
+    pass
+
+
+class Timed(Struct, kw_only=True):
+    """The keeper keeps the time, so that a time-out of 0 still gets one look."""
+
+    timeout: float | None = None
+
+
+class Start(Struct, kw_only=True):
+    home: str
+    command: list[str]
+    cwd: str
+    name: str | None = None
+    agent: str | None = None
+    parent: str | None = None
+    size: tuple[int, int]
+    cursor_row: int = 0  # an attached program starts on the row where the user's cursor is
+    environment: dict[str, str]
+    extra_environment: dict[str, str] = {}
+    clean_environment: bool = False
+    meta: dict[str, str] = {}
+    prompt: str | None = None
+
+
+class Prepared(Struct):
+    id: str
+    name: str
+
+
+class Send(Timed):
+    prompt: str
+
+
+class Sent(Struct):
+    turn: Turn
+    behind: str | None = None  # what a queued turn waits for; None if the time ran out on its way in
+
+
+class TurnQuery(Timed):
+    """With `wait`, the answer comes when the turn has finished or a request not in `seen` is open."""
+
+    id: int | None = None  # None is the last
+    wait: bool = False
+    seen: list[str] = []
+
+
+class TurnView(Struct):
+    turn: Turn | None
+    requests: list[Request] = []
+
+
+class Wait(Timed):
+    states: list[str] = []  # none: until it has settled
+
+
+class Waited(Struct):
+    record: Record
+    reached: bool
+
+
+class After(Timed):
+    after: int
+
+
+class Position(Struct):
+    at: int
+
+
+class ReadScreen(Timed):
+    history: int = 0
+    ansi: bool = False
+    cells: bool = False
+    after: int | None = None  # wait until the screen's revision is past this one
+
+
+class ScreenView(Struct):
+    screen: Screen
+    revision: int
+
+
+class Keys(Struct):
+    data: bytes = b""
+    keys: list[str] = []
+
+
+class Settle(Struct):
+    request: str
+    verb: Literal["approve", "deny", "answer"]
+    choice: str | None = None
+    message: str | None = None
+
+
+class Stop(Struct):
+    grace: float
+
+
+class Stopped(Struct):
+    survivors: list[int] = []
+
+
+class Rename(Struct):
+    name: str
+
+
+class Meta(Struct):
+    changes: dict[str, str | None]
+
+
+class Resize(Struct):
+    size: tuple[int, int]
+
+
+class Attach(Struct, kw_only=True):
+    """Without a `size` this is a relay: the output alone, all of it, with no paint."""
+
+    size: tuple[int, int] | None = None
+    profile: dict[str, Any] = {}
+    read_only: bool = False
+    keep_size: bool = False  # do not take the lead before typing
+    ssh_auth_sock: str | None = None
+
+
+class Ending(Struct):
+    """The last frame of an attach."""
+
+    reason: str  # "detached", "exited" or "lost"
+    exit_code: int | None = None
+    signal: int | None = None
+
+
+class Explanation(Struct):
+    lines: list[str]
+
+
+class Hook(Struct):
+    payload: dict[str, Any]
+
+
+class Decision(Struct):
+    output: str = ""  # what the hook prints
+
+
+PREPARE = Method("prepare", Start, Prepared, access="starter", gate=GATED)
+LAUNCH = Method("launch", Nothing, Nothing, access="starter", gate=GATED)
+COMMIT = Method("commit", Nothing, Record, access="starter", gate=GATED)
+
+SEND = Method("send", Send, Sent, access="owner", gate=GATED)
+TURN = Method("turn", TurnQuery, TurnView, access="owner", gate=GATED)
+WAIT = Method("wait", Wait, Waited, access="owner", gate=GATED)
+WAIT_EVENTS = Method("wait_events", After, Position, access="owner", gate=GATED)
+SCREEN = Method("screen", ReadScreen, ScreenView, access="owner", gate=GATED)
+KEYS = Method("keys", Keys, Nothing, access="owner", gate=GATED)
+SETTLE = Method("settle", Settle, Request, access="owner", gate=GATED)
+INTERRUPT = Method("interrupt", Timed, Nothing, access="owner", gate=GATED)
+RENAME = Method("rename", Rename, Nothing, access="owner", gate=GATED)
+META = Method("meta", Meta, Nothing, access="owner", gate=GATED)
+RESIZE = Method("resize", Resize, Nothing, access="owner", gate=GATED)
+ATTACH = Method("attach", Attach, Nothing, access="owner", gate=GATED)
+EXPLAIN = Method("explain", Nothing, Explanation, access="owner", gate=GATED)
+STOP = Method("stop", Stop, Stopped, access="owner", gate=Gate("stopping is the way out of a skew"))
+
+HOOK = Method("hook", Hook, Decision, access="callback", gate=Gate("the helper is the keeper's own copy"))

@@ -1,0 +1,28 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support import Hutch
+
+
+@pytest.fixture
+def scratch():
+    """A short path: pytest's own are too long for the sockets that tests make."""
+    path = Path(tempfile.mkdtemp(prefix="hutch-")).resolve()
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def cli(scratch, monkeypatch):
+    """The `hutch` command in a private home, which the Python API uses too. Sessions end with the test."""
+    (scratch / "work").mkdir()
+    monkeypatch.setenv("HUTCH_HOME", str(scratch / "home"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(scratch / "config"))
+    monkeypatch.delenv("HUTCH_SESSION", raising=False)
+    monkeypatch.chdir(scratch / "work")
+    command = Hutch(scratch / "home")
+    yield command
+    command.clean_up()

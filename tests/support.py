@@ -1,0 +1,97 @@
+"""Runs the installed `hutch` command, and waits for what has no event of its own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+HUTCH = str(Path(sys.executable).with_name("hutch"))
+PATIENCE = 60  # only a failing test waits this long
+
+
+def python(code):
+    """A command that runs a few lines of Python."""
+    return [sys.executable, "-I", "-u", "-c", code]
+
+
+def needs(*programs):
+    """CI installs every program, so there a missing one is a failure and not a skip."""
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing) and not os.environ.get("CI"), reason=f"needs {missing}")
+
+
+def eventually(probe, what="the condition"):
+    """The first true value of `probe`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := probe()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] not in "ZX"
+    except OSError:
+        return False
+
+
+class Hutch:
+    def __init__(self, home):
+        self.home = home
+        self._spawned = []
+
+    def __call__(self, *words, status=0, input="", env=None, **options):
+        """Run a command and check its exit status. `env` is added to the test's own."""
+        done = subprocess.run(
+            [HUTCH, *map(str, words)],
+            input=input,
+            capture_output=True,
+            encoding="utf-8",
+            env={**os.environ, **(env or {})},
+            timeout=2 * PATIENCE,
+            **options,
+        )
+        assert "Traceback" not in done.stderr
+        assert status is None or done.returncode == status, (done.returncode, done.stdout, done.stderr)
+        return done
+
+    def json(self, command, *words, **options):
+        return json.loads(self(command, "--json", *words, **options).stdout)
+
+    def error(self, command, *words, status, **options):
+        """The JSON error of a command that must fail."""
+        done = self(command, "--json", *words, status=status, **options)
+        return json.loads(done.stderr.splitlines()[-1])["error"]
+
+    def start(self, *words, **options):
+        """`run -d`, giving the session's name."""
+        return self("run", "-d", *words, **options).stdout.strip()
+
+    def spawn(self, *words, **options):
+        """A command in the background."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        self._spawned.append(subprocess.Popen([HUTCH, *map(str, words)], encoding="utf-8", **pipes | options))
+        return self._spawned[-1]
+
+    def events(self, name, kind=None):
+        events = map(json.loads, self("log", name, "--json").stdout.splitlines())
+        return [event for event in events if kind in (None, event["type"])]
+
+    def folder(self, name):
+        return self.home / "sessions" / self.json("show", name)["id"]
+
+    def clean_up(self):
+        """End what the test left, and fail it if a keeper met an exception."""
+        for process in self._spawned:
+            with process:
+                process.kill()
+        if (self.home / "sessions").is_dir():
+            self("stop", "--all", "--grace", "0.2", status=None, env={"HUTCH_HOME": str(self.home)}, cwd="/")
+            for log in self.home.glob("sessions/*/keeper.log"):
+                assert log.read_text() == ""
