@@ -1,0 +1,26 @@
+"""The table of families. To add one, write a module whose `measure(lab)` yields rows, and list it here."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from bench.families import echo, flood, listing, memory, screen, start, status
+from bench.lab import Lab
+from bench.report import Row
+
+
+@dataclass(frozen=True)
+class Family:
+    measure: Callable[[Lab], Iterable[Row]]
+    about: str
+    needs_tmux: bool = False
+
+
+FAMILIES = {
+    "flood": Family(flood.measure, "CPU time for 16 MiB of output, against tmux", needs_tmux=True),
+    "echo": Family(echo.measure, "from a key to its echo, against tmux", needs_tmux=True),
+    "screen": Family(screen.measure, "reading the screen from Python, against tmux", needs_tmux=True),
+    "status": Family(status.measure, "from a program's status report to a waiter"),
+    "ls": Family(listing.measure, "`hutch ls` with 1 session and with 200"),
+    "run": Family(start.measure, "`hutch run -d`"),
+    "memory": Family(memory.measure, "a keeper's memory and wake-ups"),
+}

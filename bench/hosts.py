@@ -1,0 +1,64 @@
+"""The two contenders behind one face: a program kept running in a terminal of the same size."""
+
+import contextlib
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import hutch
+from bench.lab import COLS, HISTORY_LINES, HUTCH, ROWS, Lab
+from hutch.keeper.session import QUIET_AFTER
+
+_TIDY_SECONDS = 1.0  # ample for saving and compressing a full, colourful history
+
+
+@dataclass(frozen=True)
+class Hosted:
+    server_pid: int
+    attach_command: Sequence[str]
+    read_screen: Callable[[], str]
+
+
+Host = Callable[[Lab, Sequence[str]], contextlib.AbstractContextManager[Hosted]]
+
+
+@contextlib.contextmanager
+def hutch_session(command: Sequence[str]) -> Iterator[hutch.Session]:
+    session = hutch.run(command, size=(COLS, ROWS))
+    try:
+        yield session
+    finally:
+        session.remove(force=True)
+
+
+@contextlib.contextmanager
+def in_hutch(_: Lab, command: Sequence[str]) -> Iterator[Hosted]:
+    with hutch_session(command) as session:
+        yield Hosted(
+            session.record().keeper_pid, [HUTCH, "attach", session.id], lambda: session.screen().text
+        )
+
+
+@contextlib.contextmanager
+def in_tmux(lab: Lab, command: Sequence[str]) -> Iterator[Hosted]:
+    """Each program gets a server of its own, so that the server's CPU time is that program's doing."""
+    tmux = ["tmux", "-u", "-S", str(lab.new_path("tmux")), "-f", "/dev/null"]
+
+    def call(*words: str) -> str:
+        return subprocess.check_output([*tmux, *words], stdin=subprocess.DEVNULL, encoding="utf-8")
+
+    try:
+        pid = call(
+            *("set", "-g", "status", "off", ";"),
+            *("set", "-g", "history-limit", str(HISTORY_LINES), ";"),
+            *("new-session", "-d", "-x", str(COLS), "-y", str(ROWS), "-P", "-F", "#{pid}", *command),
+        )
+        yield Hosted(int(pid), [*tmux, "attach"], lambda: call("capture-pane", "-p"))
+    finally:
+        subprocess.run([*tmux, "kill-server"], capture_output=True, check=False)
+
+
+def let_settle() -> None:
+    """Outlast the work that a keeper puts off until it is quiet. Asking whether it is done would wake it."""
+    time.sleep(QUIET_AFTER + _TIDY_SECONDS)
