@@ -13,7 +13,8 @@ from bench.programs import ECHO, READY
 from bench.report import Row, median_ms, paired_ratio, percentile
 
 _STATES = ("working", "idle") * 100  # one round; each report is a change
-_HEAD_START = 0.01  # for the waiter to connect and go to sleep
+# For the waiter to connect and go to sleep. It also keeps under the rate at which a keeper skips reports.
+_HEAD_START = 0.01
 _TARGET = 0.5  # set for p99, and so a bound on p50 too
 
 
