@@ -204,6 +204,21 @@ def test_a_resized_terminal_is_in_step_again_after_a_repaint():
     assert mirror.streaming and state(terminal) == state(session)
 
 
+def test_a_terminal_that_grows_over_the_users_scrollback_follows_without_a_paint():
+    session, terminal = Emulator(*SIZE), fed(numbers(1, 20))
+    session.feed(b"\n" * 5)
+    mirror = attach(session, terminal)
+    stream(b"one\r\ntwo", session, terminal)
+    assert mirror.can_follow
+    for each in (session, terminal):
+        each.resize(30, 12)
+    assert terminal.cursor != session.cursor
+    terminal.feed(moves := mirror.follow())
+    assert (b"one" in moves, mirror.streaming, terminal.cursor) == (False, True, session.cursor)
+    terminal.feed(mirror.repaint())
+    assert lines(terminal) == [*map(str, range(1, 21)), "one", "two"]
+
+
 def test_a_read_only_terminal_is_not_asked_for_input():
     session, terminal = fed(b"\x1b[?1000;1004h\x1b[?25l\x1b[>1u"), Emulator(30, 8)
     terminal.feed(Mirror(session, (30, 8), 0, read_only=True).open())

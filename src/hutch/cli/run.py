@@ -93,7 +93,8 @@ def _attach(spec: Start, keep_size: bool) -> tuple[Session, Ending]:
     if not attach.has_terminal():
         raise HutchError("usage", "there is no terminal to attach", "add -d or --wait")
     with attach.raw_terminal() as terminal, contextlib.ExitStack() as stack:
-        spec.cursor_row = 0 if keep_size else terminal.profile.cursor_row or 0
+        if spec.size == attach.terminal_size():
+            spec.cursor_row = terminal.profile.cursor_row or 0
         with start.starting(spec) as starting:
             attached = stack.enter_context(attach.attaching(starting.session, terminal, keep_size=keep_size))
             session = starting.finish()

@@ -8,93 +8,43 @@ import os
 import select
 import signal
 import socket
-import termios
 import time
-import tty
 from collections.abc import Iterator
 
 import msgspec
 
-from hutch.client.link import CALL_TIMEOUT, Deadline
+from hutch.client.link import CALL_TIMEOUT, Deadline, Ended
 from hutch.client.session import Session
+from hutch.client.terminal import LEAVE_ON, STDIN, STDOUT, Terminal, has_terminal, raw_terminal, terminal_size
 from hutch.model import codec, limits
 from hutch.model.errors import HutchError
 from hutch.store.files import write_all
 from hutch.terminal.keyboard import DetachScanner
 from hutch.terminal.modes import BLIND_RESET
-from hutch.terminal.profile import PROBE, ProbeReader
 from hutch.wire import methods
 from hutch.wire.connection import SEND_FLAGS, Connection
 from hutch.wire.framing import Frame, FrameReader, frame
 
-_STDIN, _STDOUT = 0, 1
-_READ_BYTES = 1 << 16
-_PROBE_WAIT = 0.5  # a terminal that is slower still works; it is only not imitated
+__all__ = ["attaching", "has_terminal", "raw_terminal", "relaying", "terminal_size"]
+
+_RECEIVE_BYTES = 1 << 18
 _ESCAPE_WAIT = 0.01  # for the rest of what may be the detach key
 _DETACH_WAIT = 2.0  # of silence from the keeper; then the terminal is reset blindly
-_LEAVE_ON = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
-
-
-def has_terminal() -> bool:
-    return os.isatty(_STDIN) and os.isatty(_STDOUT)
-
-
-def terminal_size() -> tuple[int, int] | None:
-    for descriptor in (_STDOUT, _STDIN):
-        with contextlib.suppress(OSError):
-            cols, rows = os.get_terminal_size(descriptor)
-            if cols and rows:
-                return limits.clamp_size((cols, rows))
-    return None
-
-
-class Terminal:
-    """This process's terminal in raw mode, with its signals turned into bytes on `signals`."""
-
-    def __init__(self, signals: socket.socket) -> None:
-        self.signals = signals
-        self.probe = ProbeReader()
-        write_all(_STDOUT, PROBE)
-        deadline = time.monotonic() + _PROBE_WAIT
-        while not self.probe.done and select.select([_STDIN], [], [], max(deadline - time.monotonic(), 0))[0]:
-            if not (data := _read_input()):
-                break
-            self.probe.feed(data)
-            if time.monotonic() > deadline:
-                break
-        self.profile = self.probe.profile()
-
-
-@contextlib.contextmanager
-def raw_terminal() -> Iterator[Terminal]:
-    with contextlib.ExitStack() as stack:
-        signals, wake = (stack.enter_context(end) for end in socket.socketpair())
-        wake.setblocking(False)
-        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(wake.fileno()))
-        for number in (*_LEAVE_ON, signal.SIGWINCH):
-            stack.callback(signal.signal, number, signal.signal(number, lambda *_: None))
-        stack.callback(_restore, termios.tcgetattr(_STDIN))
-        tty.setraw(_STDIN, termios.TCSANOW)  # not TCSAFLUSH: what was typed ahead is the program's
-        yield Terminal(signals)
-
-
-def _restore(attributes: list[object]) -> None:
-    with contextlib.suppress(termios.error):  # the terminal may be gone
-        termios.tcsetattr(_STDIN, termios.TCSANOW, attributes)  # type: ignore[arg-type]
-
-
-def _read_input() -> bytes:
-    try:
-        return os.read(_STDIN, _READ_BYTES)
-    except OSError:
-        return b""
 
 
 @contextlib.contextmanager
 def _attached(session: Session, params: methods.Attach) -> Iterator[Connection]:
-    with session._link.connected() as connection:
-        connection.call(methods.ATTACH, params, time.monotonic() + CALL_TIMEOUT)
-        yield connection
+    joined = False
+    try:
+        with session._link.connected() as connection:
+            connection.call(methods.ATTACH, params, time.monotonic() + CALL_TIMEOUT)
+            joined = True
+            yield connection
+    except Ended as error:
+        if not joined:
+            raise
+        # Unlike a session that had ended beforehand, this is a failure and not a refusal.
+        raise HutchError("ended", error.message, error.hint) from None
 
 
 class Attachment:
@@ -115,14 +65,16 @@ class Attachment:
         """An ending of `signalled` carries the signal that this process got."""
         link = self._connection.socket
         link.setblocking(False)
+        terminal = self._terminal
         try:
+            typed_ahead = terminal.engage()
             self._receive(self._connection.take_unread())
-            self._type(self._terminal.probe.typed)
-            while self._ending is None:
+            self._type(typed_ahead)
+            while self._ending is None or terminal.unwritten:
                 self._step(link)
         except BaseException as error:
-            with contextlib.suppress(OSError):
-                write_all(_STDOUT, BLIND_RESET)
+            terminal.unwritten += BLIND_RESET + b"\r\n"
+            terminal.flush(_DETACH_WAIT)
             if not (self._leaving and isinstance(error, OSError)):
                 raise
         if self._signal:
@@ -130,32 +82,57 @@ class Attachment:
         return self._ending or methods.Ending("detached")
 
     def _step(self, link: socket.socket) -> None:
-        sources: list[socket.socket | int] = [link, self._terminal.signals]
-        if not self._leaving and len(self._unsent) < limits.INPUT_BYTES:
-            sources.append(_STDIN)
-        wait = _DETACH_WAIT if self._leaving else _ESCAPE_WAIT if self._scanner.pending else None
-        readable, writable, _ = select.select(sources, [link] if self._unsent else [], [], wait)
+        terminal = self._terminal
+        sources: list[socket.socket | int] = [terminal.signals]
+        sinks: list[socket.socket | int] = [link] if self._unsent else []
+        if terminal.unwritten:
+            sinks.append(terminal.output)
+        else:  # the backlog stays with the keeper, which paces the program or skips ahead
+            sources.append(link)
+        if self._wants_keys():
+            sources.append(STDIN)
+        readable, writable, _ = select.select(sources, sinks, [], self._patience())
         if not (readable or writable):
             if self._leaving:
                 raise TimeoutError
             self._send_input(self._scanner.flush())
-        if writable:
+        if link in writable:
             self._send(b"")
-        if _STDIN in readable:
-            if data := _read_input():
-                self._type(self._terminal.probe.strip(data))
-            else:
-                self._leave(signal.SIGHUP)
-        if self._terminal.signals in readable:
-            for number in self._terminal.signals.recv(64):
+        if terminal.output in writable:
+            self._write()
+        if STDIN in readable:
+            self._read()
+        if terminal.signals in readable:
+            for number in terminal.signals.recv(64):
                 if number == signal.SIGWINCH and (size := terminal_size()):
                     self._send(frame(Frame.RESIZE, codec.encode(size)))
-                elif number in _LEAVE_ON:
+                elif number in LEAVE_ON:
                     self._leave(number)
         if link in readable:
-            if not (data := link.recv(4 * _READ_BYTES)):
+            if not (data := link.recv(_RECEIVE_BYTES)):
                 raise ConnectionResetError("the keeper closed the connection")
             self._receive(data)
+
+    def _wants_keys(self) -> bool:
+        if self._signal or self._ending:
+            return False
+        return len(self._unsent) < limits.INPUT_BYTES
+
+    def _patience(self) -> float | None:
+        if not self._leaving:
+            return _ESCAPE_WAIT if self._scanner.pending else None
+        # A terminal that is behind is owed the end of its output, unless this process was told to end.
+        return None if self._terminal.unwritten and not self._signal else _DETACH_WAIT
+
+    def _read(self) -> None:
+        if (data := self._terminal.read()) is None:
+            self._leave(signal.SIGHUP)
+        elif not self._leaving:  # after that come the key's release and mouse reports, which no shell wants
+            self._type(data)
+
+    def _write(self) -> None:
+        if not self._terminal.write():
+            self._leave(signal.SIGHUP)
 
     def _type(self, data: bytes) -> None:
         forward, detach = self._scanner.feed(data)
@@ -168,8 +145,9 @@ class Attachment:
             self._send(frame(Frame.INPUT, data))
 
     def _leave(self, number: int | None) -> None:
+        self._signal = self._signal or number
         if not self._leaving:
-            self._leaving, self._signal = True, number
+            self._leaving = True
             self._send(frame(Frame.DETACH))
 
     def _send(self, data: bytes) -> None:
@@ -183,10 +161,8 @@ class Attachment:
 
     def _receive(self, data: bytes) -> None:
         output, self._ending = _unpack(self._frames, data)
-        try:
-            write_all(_STDOUT, output)
-        except OSError:
-            self._leave(signal.SIGHUP)
+        self._terminal.unwritten += output
+        self._write()
 
 
 def _unpack(frames: FrameReader, data: bytes) -> tuple[bytes, methods.Ending | None]:
@@ -225,7 +201,7 @@ class Relay:
 
     def run(self, timeout: float | None) -> methods.Ending:
         deadline, frames, held = Deadline(timeout), FrameReader(), b""
-        data, to_terminal = self._connection.take_unread(), os.isatty(_STDOUT)
+        data, to_terminal = self._connection.take_unread(), os.isatty(STDOUT)
         while True:
             output, ending = _unpack(frames, data)
             if not to_terminal:  # the program's terminal turned each LF into CRLF
@@ -233,7 +209,7 @@ class Relay:
                 held = b"\r" if output.endswith(b"\r") and not ending else b""
                 output = output.removesuffix(held)
             try:
-                write_all(_STDOUT, output)
+                write_all(STDOUT, output)
             except BrokenPipeError:
                 return methods.Ending("signalled", signal=signal.SIGPIPE)
             if ending:
@@ -244,7 +220,7 @@ class Relay:
         link, left = self._connection.socket, deadline.left()
         if left == 0 or not select.select([link], [], [], left)[0]:
             raise HutchError("timeout", f"timed out waiting for {self._name}", "it goes on untouched")
-        if data := link.recv(4 * _READ_BYTES):
+        if data := link.recv(_RECEIVE_BYTES):
             return data
         raise ConnectionResetError("the keeper closed the connection")
 

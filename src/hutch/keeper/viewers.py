@@ -55,7 +55,7 @@ class Viewers:
         if not self.all:
             self._filter = QueryFilter(self.console.emulator.unfinished())
         viewer = Viewer(self, caller, params, profile)
-        if viewer.types and not params.keep_size and not any(other.types for other in self.all):
+        if viewer.types and not any(other.types for other in self.all):
             self.lead(viewer)
         self.all.append(viewer)
         self.relayed |= params.size is None
@@ -77,13 +77,15 @@ class Viewers:
         if viewer.size and not viewer.keeps_size:
             self.resize(viewer.size)
 
-    def resize(self, size: tuple[int, int]) -> None:
+    def resize(self, size: tuple[int, int], following: "Viewer | None" = None) -> None:
+        """`following` is a terminal that has taken this size by itself, and stays in step."""
         if size != self.console.emulator.size:
-            for viewer in self.all:
+            others = [viewer for viewer in self.all if viewer is not following]
+            for viewer in others:
                 viewer.pause()
             self.console.resize(size)
             self.ledger.describe(size=size)
-            for viewer in self.all:
+            for viewer in others:
                 viewer.repaint()
 
     def _on_output(self, data: bytes) -> None:
@@ -128,6 +130,9 @@ class Viewer:
     def open(self) -> None:
         if self._mirror:
             self._paint(self._mirror.open())
+        # The connection reports to this viewer only after the first paint, which may already have filled it.
+        if self._transport.get_write_buffer_size() > PACING_BYTES:
+            self.fell_behind()
 
     def show(self, output: bytes) -> None:
         if not self._mirror:
@@ -199,19 +204,25 @@ class Viewer:
             self._viewers.ledger.notice("input was dropped: the program has not read the last 16 MiB")
 
     def _resize(self, size: tuple[int, int]) -> None:
-        if self._mirror and (size := limits.clamp_size(size)) != self.size:
-            self.size, self.keeps_size = size, False
-            self._mirror.resize(size)
-            if self._viewers.leader is self:
-                self._viewers.resize(size)
-            self.repaint()
+        if not self._mirror or (size := limits.clamp_size(size)) == self.size:
+            return
+        self.size, self.keeps_size = size, False
+        leads = self._viewers.leader is self
+        if leads and self._mirror.can_follow:
+            self._viewers.resize(size, following=self)
+            self._write(frame(Frame.OUTPUT, self._mirror.follow()))
+            return
+        self._mirror.resize(size)
+        if leads:
+            self._viewers.resize(size)
+        self.repaint()
 
     def end(self, ending: methods.Ending) -> None:
         if self._mirror:
-            if ending.reason != "detached" and not self._mirror.streaming:
+            self._ended, last_chance = True, ending.reason != "detached"
+            if last_chance and not self._mirror.streaming:
                 self._paint(self._mirror.repaint())
-            self._ended = True
-            self._write(frame(Frame.OUTPUT, self._mirror.close()))
+            self._write(frame(Frame.OUTPUT, self._mirror.close(history=last_chance)))
         self._write(frame(Frame.END, codec.encode(ending)))
         self._transport.close()
         self.closed()

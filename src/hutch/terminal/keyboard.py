@@ -195,6 +195,22 @@ class InputReader:
         return _csi(token) if match["csi"] else _LEGACY.get(token, "other"), 1, end
 
 
+_LAST_KEYS = re.compile(rb"(?:\x03|\x1b\[[0-9;:]+u|\x1b\[27;5;99~)+\Z")
+
+
+def split_interrupt(data: bytes, pressed: list[tuple[Key, int]]) -> tuple[bytes, bytes]:
+    """Cut off a Ctrl-C that was pressed by itself or just after a paste. `pressed` is what `data` holds.
+
+    One in the midst of other bytes is left there, since those may be a file on its way to the program.
+    """
+    keys = [key for key, _ in pressed if key != "passive"]
+    if keys[-1:] == ["interrupt"] and (last := _LAST_KEYS.search(data, max(len(data) - MAX_PARAMETERS, 0))):
+        before = data[: last.start()]
+        if set(keys) == {"interrupt"} or before.endswith(PASTE_END):
+            return before, last[0]
+    return data, b""
+
+
 def _characters(text: bytes) -> int:
     return len(text if text.isascii() else text.translate(None, _CONTINUATION_BYTES))
 

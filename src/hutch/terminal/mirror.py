@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from hutch.terminal import paint
 from hutch.terminal.emulator import Emulator
-from hutch.terminal.grid import BLANK
+from hutch.terminal.grid import BLANK, Grid
 from hutch.terminal.modes import (
     CANCEL,
     INPUT,
@@ -103,14 +103,38 @@ class Mirror:
         if self._clipped is not None:
             self._clipped = []
 
+    @property
+    def can_follow(self) -> bool:
+        """Whether `follow` will do for the next resize. Terminals differ on what that does to margins."""
+        return self._streaming and not self._emulator.grid.margins()
+
+    def follow(self) -> bytes:
+        """The terminal and the emulator have both been resized alike, and the stream goes on.
+
+        Nothing is painted: the terminal has reflowed its own rows, and the program is about to redraw. A
+        paint would guess where those rows went, and repeat or erase some when it guessed wrong.
+        """
+        before, self._size, self._cursor_row = self._size, self._emulator.size, None
+        if self._top is not None:
+            self._top = self._size[1]  # `pause` lowers it to the first row in use
+        below = self._size[1] - 1 - self._emulator.cursor[1]
+        if self._emulator.alt_screen or self._size[1] < before[1] or not below:
+            return b""
+        # A terminal that grew may have pulled down more scrollback than the emulator had. Going as far
+        # down as the emulator's cursor can scrolls just that much away again.
+        return b"\x1bD" * below + b"\x1b[%dA" % below
+
     def repaint(self) -> bytes:
         """Bring the terminal up to date. History goes only to one that has never been in step."""
         self.pause()
         self._modes = replace(self._modes, changed=self._modes.changed - {SYNC})
         return CANCEL + SYNC.sequence(True) + RESET_PEN + self._paint() + SYNC.sequence(False)
 
-    def close(self) -> bytes:
-        """Undo what is on in the terminal, and leave its cursor on a fresh line below the content."""
+    def close(self, *, history: bool = False) -> bytes:
+        """Undo what is on in the terminal, and leave its cursor on a fresh line below the content.
+
+        With `history`, a terminal that has only seen clipped copies is given that too.
+        """
         if not self._opened:
             return b""
         self.pause()
@@ -120,6 +144,8 @@ class Mirror:
         if self._clipped is not None and not grid.alt_screen:
             # The clipped copy went with the alternate screen, but a program's output should outlast it.
             first, stop = Page(grid, grid.cursor, b"").extent()
+            if history:
+                first = self._first_due(grid, first)
             out += self._to_fresh_line if self._top is None else paint.erase_from(self._top)
             out += paint.rows(grid, first, stop) + (b"\r\n" if first < stop else b"")
         else:
@@ -163,12 +189,17 @@ class Mirror:
         self._streaming, self._clipped, self._history_due = True, None, False
         return out + paint.finish(grid, alternate, modes)
 
+    def _first_due(self, grid: Grid, first: int) -> int:
+        """The first row of history with text if the terminal is still owed that, else `first`."""
+        if self._history_due and grid.history_rows and (history := grid.plain(-grid.history_rows, -1)):
+            return len(history) - len(history.lstrip("\n")) - grid.history_rows
+        return first
+
     def _append_primary(self, page: Page, *, hidden: bool) -> bytes:
         """Paint below what the terminal shows, which scrolls it just until the rows match."""
         grid, row = page.grid, self._cursor_row
         first, stop = page.extent()
-        if self._history_due and grid.history_rows and (history := grid.plain(-grid.history_rows, -1)):
-            first = len(history) - len(history.lstrip("\n")) - grid.history_rows
+        first = self._first_due(grid, first)
         out = self._to_fresh_line or b"\r"
         if hidden and first >= stop:
             # Matching the rows of an empty screen that nobody sees is not worth the user's screen.

@@ -91,10 +91,6 @@ class QueryFilter:
             data = data[: -len(cut[0])]
         return data.replace(_ENQUIRY, b"")
 
-    def passed(self) -> bytes:
-        """What has been let through of an unfinished sequence: nothing, since each is held until it ends."""
-        return b""
-
     def _hold(self, data: bytes) -> None:
         held = self._held
         held += data

@@ -11,7 +11,7 @@ from hutch.lanes.pty.writer import Writer
 from hutch.model.limits import KIB
 from hutch.terminal import keys
 from hutch.terminal.emulator import Emulator
-from hutch.terminal.keyboard import InputReader, Key
+from hutch.terminal.keyboard import InputReader, Key, split_interrupt
 
 BATCH_BYTES = 64 * KIB  # read in one step of the loop, so that a flood cannot starve the sockets
 _FULL_READ = 2 * KIB  # a PTY gives 4 KiB at most; after less than this, more is unlikely to be waiting
@@ -93,10 +93,11 @@ class Console:
     def type(self, reader: InputReader, data: bytes, pressed: list[tuple[Key, int]]) -> bool:
         """A person's or a script's keys, as `reader` sorted them. False if there is no room for them."""
         self.on_keys(pressed)
-        if pressed == [("interrupt", 1)]:
-            self.writer.interrupt(data)
-            return True
-        return self.writer.write(reader, data, reader.in_paste)
+        data, interrupt = split_interrupt(data, pressed)
+        taken = not data or self.writer.write(reader, data, reader.in_paste)
+        if interrupt:
+            self.writer.interrupt(interrupt)
+        return taken
 
     def encode(self, key: str) -> bytes:
         emulator = self.emulator

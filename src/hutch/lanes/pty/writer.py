@@ -30,6 +30,7 @@ class Writer:
         self._holder: object | None = None
         self._held: list[tuple[object, bytes, bool]] = []
         self._held_bytes = self._reply_bytes = 0
+        self._cut_off: set[object] = set()  # sources whose paste was closed before they had finished it
         self._patience: asyncio.TimerHandle | None = None
 
     def write(self, source: object, data: bytes, in_paste: bool = False) -> bool:
@@ -42,6 +43,9 @@ class Writer:
             self._held.append((source, data, in_paste))
             self._held_bytes += len(data)
             return True
+        if source in self._cut_off:  # left bare, the rest would be typed, and each of its lines submitted
+            self._cut_off.remove(source)
+            data = PASTE_START + data
         self._put(data)
         if in_paste or self._patience:
             self._hold_for_paste(source if in_paste else None)
@@ -70,6 +74,7 @@ class Writer:
         self._queue += data
         self._drain()
         if self._patience:
+            self._cut_off.add(self._holder)
             self._hold_for_paste(None)
 
     def release(self, source: object) -> None:
@@ -77,8 +82,13 @@ class Writer:
         if self._holder is source and self._patience:
             self._put(PASTE_END)
             self._hold_for_paste(None)
-        elif any(each is source and in_paste for each, _, in_paste in self._held):
+        elif [in_paste for each, _, in_paste in self._held if each is source][-1:] == [True]:
             self._held.append((source, PASTE_END, False))
+        self._cut_off.discard(source)
+
+    def _lose_patience(self, source: object) -> None:
+        self.release(source)
+        self._cut_off.add(source)
 
     @contextlib.contextmanager
     def exclusively(self, source: object) -> Iterator[None]:
@@ -98,7 +108,7 @@ class Writer:
             self._patience.cancel()
         self._holder, self._patience = source, None
         if source is not None:
-            self._patience = self._loop.call_later(PASTE_PATIENCE, self.release, source)
+            self._patience = self._loop.call_later(PASTE_PATIENCE, self._lose_patience, source)
             return
         held, self._held, self._held_bytes = self._held, [], 0
         for each, data, in_paste in held:
