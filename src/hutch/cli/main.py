@@ -113,5 +113,11 @@ def main() -> NoReturn:
         sys.stdout.flush()
         sys.stderr.flush()
     except OSError as error:
-        status = status or (_BROKEN_PIPE if isinstance(error, BrokenPipeError) else 1)
+        if isinstance(error, BrokenPipeError):
+            status = status or _BROKEN_PIPE
+        elif not status:
+            status = 1
+            output.errors.report(
+                HutchError("storage", f"cannot write the result: {error.strerror}", "check where it is sent")
+            )
     os._exit(status)  # tearing the interpreter down takes as long as starting it

@@ -11,6 +11,7 @@ if __name__ == "__main__":
     # The starter reaps this first process at once, so a long-lived starter collects no zombies.
     if os.fork():
         os._exit(0)
+    os.setpgid(0, 0)  # an enclosing session may adopt that first process, and would then kill its group
     # What the starter left open, such as a pipe that a shell waits on, is not ours to hold.
     for descriptor in map(int, os.listdir("/dev/fd")):
         os.closerange(max(descriptor, 3), descriptor + 1)

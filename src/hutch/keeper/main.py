@@ -12,14 +12,15 @@ from typing import NoReturn
 
 from hutch.keeper.start import Start
 from hutch.model.limits import STOP_GRACE
-from hutch.wire.server import Server
+from hutch.wire.server import Caller, Server
 
 
 async def _live(starter: socket.socket) -> None:
     server = Server()
     start = Start(server)
     caller = await server.adopt(starter, "starter")
-    await caller.gone.wait()
+    # A starter that is suspended after the commit, or has forked, may keep its end open for ever.
+    await caller.until(lambda: start.committed)
     if not (start.committed and start.session):
         # Standard input keeps the pair open, so the starter hears the end only when this process has gone.
         await start.roll_back()
@@ -27,7 +28,15 @@ async def _live(starter: socket.socket) -> None:
     session = start.session
     # Shutting the machine down is no reason to forget that the session was wanted: it ends as `lost`.
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, session.abandon, STOP_GRACE)
+    _dismiss(caller)
     await session.serve()
+
+
+def _dismiss(starter: Caller) -> None:
+    """A starter that is interrupted just after the commit must not wait for a rollback."""
+    starter.transport.close()
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
 
 
 def main() -> NoReturn:

@@ -6,6 +6,8 @@ import os
 from hutch.store.folder import Folder
 from hutch.system import host
 
+_LINKS = 40  # as many as the kernel follows
+
 
 class AgentLink:
     def __init__(self, folder: Folder) -> None:
@@ -15,14 +17,28 @@ class AgentLink:
 
     def open(self, target: str) -> str:
         """The value for the program's variable."""
+        if not os.path.isabs(target):
+            return target  # in the link it would be relative to the session's folder
         self._address = self._kept.enter_context(host.socket_address(self._path))
         self._point(target)
         return self._address
 
     def follow(self, target: str | None) -> None:
-        if self._address and target and target != self._address and os.path.isabs(target):
+        if self._address and target and os.path.isabs(target):
             with contextlib.suppress(OSError, ValueError):
-                self._point(target)
+                if not self._leads_here(target):
+                    self._point(target)
+
+    def _leads_here(self, target: str) -> bool:
+        """Nested sessions, and shell profiles that keep a link of their own, can close a loop."""
+        ours = os.lstat(self._path)
+        for _ in range(_LINKS):
+            if not os.path.islink(target):
+                return False
+            if os.path.samestat(os.lstat(target), ours):
+                break
+            target = os.path.join(os.path.dirname(target), os.readlink(target))
+        return True
 
     def _point(self, target: str) -> None:
         draft = self._path + ".new"

@@ -28,8 +28,8 @@ def spawn(
         if pid == 0:
             try:
                 _become(program, argv, cwd, env, stdio)
-            except OSError as error:
-                os.write(report, b"%d" % (error.errno or errno.EINVAL))
+            except Exception as error:
+                os.write(report, b"%d" % (getattr(error, "errno", None) or errno.EINVAL))
             finally:
                 os._exit(127)
     except OSError as error:
@@ -56,9 +56,8 @@ def _become(
         fcntl.ioctl(0, termios.TIOCSCTTY, 0)
     os.chdir(cwd)
     # Ignored signals survive exec, and Python, `nohup` and background jobs all ignore some.
-    for number in range(1, signal.SIGSYS + 1):
-        if number not in (signal.SIGKILL, signal.SIGSTOP):
-            signal.signal(number, signal.SIG_DFL)
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     os.execve(program, list(argv), env)
 

@@ -24,8 +24,16 @@ def end(mark: int, grace: float) -> list[int]:
         time.sleep(_LOOK_AGAIN)
     deadline = time.monotonic() + KILL_WAIT
     # Twice, because one scan can miss a process that forks and exits while it runs.
-    while (left := find(mark) or find(mark)) and time.monotonic() < deadline:
-        for pid in left:
-            host.signal_marked(pid, mark, signal.SIGKILL)
+    while (left := _kill(mark) or _kill(mark)) and time.monotonic() < deadline:
         time.sleep(_LOOK_AGAIN)
     return left
+
+
+def _kill(mark: int) -> list[int]:
+    """Each is killed as it is found: by the end of the search it may have handed over to a child."""
+    found = []
+    for pid in host.marked(mark):
+        if pid != os.getpid():
+            host.signal_marked(pid, mark, signal.SIGKILL)
+            found.append(pid)
+    return found

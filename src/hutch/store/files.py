@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import shlex
 import stat
 import time
 from collections.abc import Iterator
@@ -91,7 +92,7 @@ def check_private(path: str) -> None:
             "forbidden", f"{path} belongs to another user", "set HUTCH_HOME to a directory of your own"
         )
     if stat.S_IMODE(status.st_mode) & 0o077:
-        raise HutchError("forbidden", f"{path} is open to other users", f"run: chmod 700 {path}")
+        raise HutchError("forbidden", f"{path} is open to other users", f"run: chmod 700 {shlex.quote(path)}")
 
 
 @contextlib.contextmanager

@@ -50,8 +50,10 @@ class Folder:
 
         The lock is probed first: a keeper writes its last record before it lets go.
         """
-        alive = files.is_locked(self.lock)
-        return self._load(alive)[0]
+        stored = self._load(files.is_locked(self.lock))[0]
+        if stored.record.state == "lost":  # or the first probe came before a new keeper had taken its lock
+            stored = self._load(files.is_locked(self.lock))[0]
+        return stored
 
     def _load(self, alive: bool) -> tuple[Stored, dict[str, Any]]:
         try:

@@ -70,10 +70,9 @@ class Home:
             raise HutchError("ambiguous", f"{reference!r} matches {ids}", "give more of the id, or the name")
         if by_prefix:
             return by_prefix[0]
+        # A damaged one: reading it says how, and `rm --force` can reach it.
         if reference.isalnum() and os.path.isdir(self.folder(reference).path):
-            return self.folder(
-                reference
-            ), reference  # damaged: reading it says how, and `rm --force` can reach it
+            return self.folder(reference), reference
         raise HutchError("not_found", f"there is no session {reference[:80]!r}", "`hutch ls` lists them")
 
     @contextlib.contextmanager
@@ -118,10 +117,17 @@ class Home:
                 if (stored := folder.read()).staged:
                     yield folder, stored
             except FileNotFoundError:
-                if set(os.listdir(folder.path)) <= {"lock", "record.json.new"}:
+                if _never_recorded(folder):
                     yield folder, None
             except HutchError:
                 pass  # damaged or newer: not ours to delete
+
+
+def _never_recorded(folder: Folder) -> bool:
+    try:
+        return set(os.listdir(folder.path)) <= {"lock", "record.json.new"}
+    except FileNotFoundError:  # removals and rollbacks do not wait for the lock on names
+        return False
 
 
 def remove(folder: Folder) -> None:

@@ -81,8 +81,8 @@ def is_keeper(pid: int) -> bool:
     return "hutch-keeper" in command_line(pid)
 
 
-def marked(mark: int) -> list[int]:
-    return [pid for pid in psutil.pids() if mark_of(pid) == mark and start_time(pid) is not None]
+def marked(mark: int) -> Iterator[int]:
+    return (pid for pid in psutil.pids() if mark_of(pid) == mark and start_time(pid) is not None)
 
 
 def signal_marked(pid: int, mark: int, number: int) -> None:

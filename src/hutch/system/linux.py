@@ -17,6 +17,7 @@ _RLIMIT_LOCKS = 10
 _TAG, _TAG_SHIFT, _PID_BITS = 0x168, 54, 22
 _PR_SET_CHILD_SUBREAPER = 36
 _ADDRESS_BYTES = 107
+_LISTINGS = 200  # in one search for a mark; a busy machine may never stop making new processes
 
 
 def _read(path: str) -> bytes:
@@ -119,8 +120,19 @@ def is_keeper(pid: int) -> bool:
     return mark is not None and mark % (1 << _PID_BITS) == pid
 
 
-def marked(mark: int) -> list[int]:
-    return [pid for pid in _pids() if mark_of(pid) == mark and start_time(pid) is not None]
+def marked(mark: int) -> Iterator[int]:
+    """Live processes with this mark, each as soon as it is seen.
+
+    One that forks and exits is gone before its turn comes, so /proc is listed until nothing in it is new.
+    """
+    seen: set[int] = set()
+    for _ in range(_LISTINGS):
+        if not (new := set(_pids()) - seen):
+            return
+        seen |= new
+        for pid in sorted(new, reverse=True):
+            if mark_of(pid) == mark and start_time(pid) is not None:
+                yield pid
 
 
 def signal_marked(pid: int, mark: int, number: int) -> None:

@@ -1,6 +1,7 @@
 """The keeper's end: accepts connections, checks each call against the method table, and dispatches it."""
 
 import asyncio
+import contextlib
 import socket
 import traceback
 from collections.abc import Awaitable, Callable
@@ -96,6 +97,7 @@ class Caller(asyncio.Protocol):
         self.versions: Any = None
         self.calls: set[asyncio.Task[None]] = set()
         self.gone = asyncio.Event()
+        self._progress = asyncio.Event()
         self._server = server
         self._lines = LineReader()
         self._congested = False
@@ -118,6 +120,12 @@ class Caller(asyncio.Protocol):
     def upgrade(self, make_stream: Callable[[], Stream]) -> None:
         """Hand the connection over, straight after the reply to the present call."""
         self._upgrade = make_stream
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Return when the condition holds after an answer, or the connection has closed."""
+        while not (condition() or self.gone.is_set()):
+            self._progress.clear()
+            await self._progress.wait()
 
     def data_received(self, data: bytes) -> None:
         if self._stream:
@@ -147,6 +155,7 @@ class Caller(asyncio.Protocol):
 
     def _answered(self, task: "asyncio.Task[None]") -> None:
         self.calls.discard(task)
+        self._progress.set()
         self._dispatch()
 
     async def _answer(self, line: bytes) -> None:
@@ -158,7 +167,12 @@ class Caller(asyncio.Protocol):
             return
         members = message if isinstance(message, dict) else {}
         self.versions = self.versions or members.get(gate.KEY)
-        number = members.get("id")
+        if isinstance(number := members.get("id"), list | dict):  # it may be nested too deeply to send back
+            error = HutchError(
+                "protocol", "the request's id is not a plain value", "use a number or a string"
+            )
+            self._refuse(None, messages.INVALID_REQUEST, error)
+            return
         try:
             result = await self._server.resolve(message, self)
         except _Refused as refusal:
@@ -166,7 +180,8 @@ class Caller(asyncio.Protocol):
         except HutchError as error:
             self._refuse(number, messages.FAILED, error)
         except Exception as cause:  # a bug in one call must not end the session
-            traceback.print_exc()
+            with contextlib.suppress(OSError):  # nor a full disk swallow the reply
+                traceback.print_exc()
             bug = HutchError("internal", f"the keeper failed: {cause!r}", "report it, with its keeper.log")
             self._refuse(number, messages.FAILED, bug)
         else:
@@ -200,6 +215,7 @@ class Caller(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._server.callers.discard(self)
         self.gone.set()
+        self._progress.set()
         for task in self.calls:
             task.cancel()
         if self._stream:
