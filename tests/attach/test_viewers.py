@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 
+import hutch
+from hutch.client.attach import _attached
 from hutch.terminal.profile import Profile
+from hutch.wire.methods import Attach
 from tests.support import eventually
 
 LIGHT = Profile(foreground="#111111", background="#fafafa", kitty_keyboard=True)
@@ -150,13 +153,12 @@ def test_memory_levels_off_under_a_flood(puppet, keeper, attach, flood):
     assert memory(keeper) - before < 16
 
 
-def test_a_terminal_that_never_reads_its_first_paint_costs_no_memory(puppet, keeper, terminal):
-    puppet.count(10_000, width=80)
-    puppet.finish()
-    stuck = terminal()
-    stuck.stop_reading()
-    stuck.hutch("attach", puppet.name).type("!")
-    puppet.input_until(b"!")
-    before = memory(keeper)
-    puppet.do("for _ in range(10): out((b'x' * 78 + b'\\r\\n') * 50_000)")
-    assert memory(keeper) - before < 16
+def test_a_client_that_never_reads_its_first_paint_costs_no_memory(puppet, keeper):
+    puppet.count(20_000, width=80)
+    puppet.say(b"end")
+    # The command always takes the whole of that paint, unless it is stopped just then.
+    with _attached(hutch.get(puppet.name), Attach(size=(80, 24))):
+        puppet.say(b"joined")
+        before = memory(keeper)
+        puppet.do("for _ in range(10): out((b'x' * 78 + b'\\r\\n') * 50_000)")
+        assert memory(keeper) - before < 16
