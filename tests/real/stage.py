@@ -3,12 +3,17 @@
 import contextlib
 import json
 from pathlib import Path
+from types import MappingProxyType
 
 from tests.rig import agents
 from tests.support import PATIENCE, eventually
 
 
 class Stage:
+    DIALOG = "Do you want to proceed|Would you like to run|Allow execution|Permission required"
+    YES = MappingProxyType({"claude": "1", "codex": "y", "gemini": "1", "opencode": "Enter"})
+    ESCAPE = MappingProxyType({agent: ["Esc"] * (1 + (agent == "opencode")) for agent in agents.AGENTS})
+
     def __init__(self, cli, model, scratch):
         self.cli, self.model = cli, model
         self.user_home, self.project = scratch / "user", scratch / "work"
@@ -38,9 +43,12 @@ class Stage:
     def send(self, prompt):
         return self.cli.json("send", "a", "-", "--timeout", PATIENCE, input=prompt)
 
-    def ask(self, prompt):
+    def ask(self, prompt, approve=False):
         """The finished turn."""
-        return self.result(self.send(prompt))
+        turn = self.send(prompt)
+        if approve:
+            self.cli("approve", "a", self.request()["id"])
+        return self.result(turn)
 
     def result(self, turn):
         done = self.cli("wait", "a", "--turn", turn["id"], "--json", "--timeout", PATIENCE, status=None)
@@ -73,12 +81,36 @@ class Stage:
         logs = "".join(log.read_text() for log in self.cli.home.glob("sessions/*/keeper.log"))
         return "\n".join(line for line in text.splitlines() if line.strip()) + logs
 
-    def processes(self, command):
-        """The pids that run this command in the project."""
-        found = []
+    def answer_in_the_dialog(self, key):
+        """As a person would: having read it. Agents ignore keys in a dialog's first moments."""
+        self.see(self.DIALOG)
+        request = self.request()
+        self.cli("wait", "a", "--for", "lost", "--timeout", 1, status=124)
+        self.cli("keys", "a", key)
+        eventually(lambda: request["id"] not in [each["id"] for each in self.cli.json("inbox")], "the answer")
+
+    def silence(self):
+        return eventually(lambda: self.record()["hooks_cure"], "the hooks to be called silent")
+
+    def foreground(self):
+        return int(Path(f"/proc/{self.record()['pid']}/stat").read_text().rpartition(")")[2].split()[5])
+
+    def settings(self):
+        """The files in which the user configures the agents."""
+        names = (".claude/settings.json", ".gemini/settings.json", ".config/opencode/opencode.json")
+        paths = [self.user_home / name for name in (*names, ".codex/config.toml")]
+        return {path: path.read_text() for path in paths if path.exists()}
+
+    def _running(self):
         for entry in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                words = (entry / "cmdline").read_text().split("\0")[:-1]
-                if " ".join(words) == command and (entry / "cwd").readlink() == self.project:
-                    found.append(int(entry.name))
-        return found
+                if f"HOME={self.user_home}\0" in (entry / "environ").read_text(errors="replace"):
+                    yield int(entry.name), (entry / "cmdline").read_text().split("\0")[:-1]
+
+    def commands(self):
+        return [words for _, words in self._running()]
+
+    def processes(self, command=None):
+        """The agent's processes, keeper aside, or those that run this command."""
+        found = [(pid, words) for pid, words in self._running() if "hutch-keeper" not in words]
+        return [pid for pid, words in found if command in (None, " ".join(words))]

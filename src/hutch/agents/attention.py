@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from hutch.agents import sight
 from hutch.agents.card import Activity, Card
-from hutch.agents.sight import Sight
+from hutch.agents.sight import Sight, View
 from hutch.model.status import Status
 
 START_ALLOWANCE = 30.0  # opencode has taken 15 s to show its prompt
@@ -20,11 +20,12 @@ NEVER = float("-inf")
 
 
 class Said(Struct, frozen=True):
-    """What one source last said, and since when."""
+    """What one source last said, and since when. `kind` is what it is blocked on, if it says."""
 
     activity: Activity | None = None
     at: float = NEVER
     detail: str = ""
+    kind: str | None = None
 
 
 class Evidence(Struct, kw_only=True):
@@ -33,44 +34,54 @@ class Evidence(Struct, kw_only=True):
     card: Card | None
     started: float
     status: Said = Said()
-    record: Status | None = None  # the status record that speaks for the program
     hook: Said = Said()
     title: Said = Said()
     screen: Said = Said()
     last_known: Said = Said()  # the screen, before it last showed nothing known
     sight: Sight = Sight()
     dialog_at: float = NEVER
-    ready: bool = False  # it has been at its prompt, or at work
+    ready_at: float | None = None  # since then its input box has been seen, or it has been at work
+
+    @property
+    def reported(self) -> Said:
+        """What the program says of itself."""
+        return self.status if self.status.activity else self.hook
 
     def saw_statuses(self, records: tuple[Status, ...], now: float) -> None:
         record = _speaker(records)
-        if record != self.record:
-            activity = record.state if record else None
-            at = self.status.at if activity == self.status.activity != "blocked" else now
-            self.record, self.status = record, Said(activity, at, (record and record.message) or "")
+        said = (
+            Said(record.state, now, record.message or record.title or "", record.kind) if record else Said()
+        )
+        old = self.status
+        # A new text is a new dialog, but it is not new work.
+        renewed = said.activity == "blocked" and (said.detail, said.kind) != (old.detail, old.kind)
+        at = now if said.activity != old.activity or renewed else old.at
+        self.status = Said(said.activity, at, said.detail, said.kind)
 
-    def heard(self, activity: Activity, event: str, now: float) -> None:
-        self.hook = Said(activity, now, event)
-
-    def saw_screen(self, title: str, seen: Sight, now: float) -> None:
-        assert self.card is not None
-        if (activity := sight.activity_in(self.card.title, title)) != self.title.activity:
-            self.title = Said(activity, now, title)
+    def saw_screen(self, title: str, view: View, now: float) -> None:
+        card, old = self.card, self.sight.dialog
+        assert card is not None
+        seen = sight.read(card, view, reported=self.status.activity == "blocked", starting=not self.ready_at)
+        if (activity := sight.first_match(card.title, title)) != self.title.activity:
+            self.title = Said(activity, now, title.strip())
         if seen.activity != self.screen.activity:
             self.last_known, self.screen = self.screen, Said(seen.activity, now)
-        if seen.dialog and not (
-            self.sight.dialog and self.sight.dialog.fingerprint == seen.dialog.fingerprint
-        ):
+        if seen.dialog and not (old and old.fingerprint == seen.dialog.fingerprint):
             self.dialog_at = now
         self.sight = seen
+
+    def note_readiness(self, verdict: "Verdict", now: float) -> None:
+        if self.ready_at is None and verdict.state in ("idle", "working"):
+            self.ready_at = now
 
 
 def _speaker(records: tuple[Status, ...]) -> Status | None:
     """Any blocked record, since start-up dialogs have ids of their own; else the root; else the busiest."""
-    for wanted in (lambda r: r.state == "blocked", lambda r: not r.id, lambda r: r.state == "working"):
-        if found := [record for record in records if wanted(record)]:
-            return found[-1]
-    return records[-1] if records else None
+
+    def rank(record: Status) -> tuple[bool, bool, bool]:
+        return record.state == "blocked", not record.id, record.state == "working"
+
+    return max(reversed(records), key=rank, default=None)
 
 
 class Verdict(Struct, frozen=True):
@@ -90,30 +101,36 @@ class Verdict(Struct, frozen=True):
         return "idle" if self.activity in ("done", "error") else self.activity
 
 
-def judge(evidence: Evidence, now: float) -> Verdict:
-    claims, deadlines = _claims(evidence, now)
-    if standing := [claim for claim in claims if not claim.void]:
-        winner = standing[0]
-        overruled = tuple(
-            f"{claim.reason} ({claim.void or 'weaker'})"
-            for claim in claims
-            if claim is not winner and claim.activity != winner.activity
-        )
-        return Verdict(winner.activity, winner.source, winner.reason, overruled, min(deadlines, default=None))
-    if evidence.card is None:
-        return Verdict("running", "process", "the program reports no status, and no card describes it")
-    if not evidence.ready and now < evidence.started + START_ALLOWANCE:
-        until = evidence.started + START_ALLOWANCE
-        return Verdict("starting", "process", "the agent has shown nothing yet", until=until)
-    reason = "no status report, hook, title or screen rule says anything"
-    return Verdict("unknown", "process", reason, until=min(deadlines, default=None))
-
-
-class _Claim(Struct, frozen=True):
+class _Claim(Struct):
     activity: str
     source: str
     reason: str
     void: str | None = None  # why it does not count
+
+
+def judge(evidence: Evidence, now: float) -> Verdict:
+    claims, deadlines = _claims(evidence, now)
+    card, give_up = evidence.card, evidence.started + START_ALLOWANCE
+    starting = card is not None and evidence.ready_at is None and now < give_up
+    if starting:
+        deadlines.append(give_up)
+        # Agents say that they are ready while they still draw, or put up a dialog.
+        if card and card.input.box and evidence.sight.draft is None:
+            for claim in claims:
+                if claim.activity == "idle":
+                    claim.void = "the input box is not there yet"
+    if winner := next((claim for claim in claims if not claim.void), None):
+        activity, source, reason = winner.activity, winner.source, winner.reason
+    elif card is None:
+        activity, source, reason = "running", "process", "it reports no status, and no card describes it"
+    elif starting:
+        activity, source, reason = "starting", "process", "the agent is not at its prompt yet"
+    else:
+        activity, source, reason = "unknown", "process", "no report, hook, title or screen rule says anything"
+    state = Verdict(activity, source, reason).state
+    differing = (claim for claim in claims if Verdict(claim.activity, "", "").state != state)
+    overruled = tuple(f"{claim.reason} ({claim.void or 'weaker'})" for claim in differing)
+    return Verdict(activity, source, reason, overruled, min(deadlines, default=None))
 
 
 def _claims(evidence: Evidence, now: float) -> tuple[list[_Claim], list[float]]:
@@ -121,19 +138,18 @@ def _claims(evidence: Evidence, now: float) -> tuple[list[_Claim], list[float]]:
     status, hook, title, screen = evidence.status, evidence.hook, evidence.title, evidence.screen
     claims, deadlines = [], []
     if dialog := evidence.sight.dialog:
-        answers = (said.at for said in (status, hook, title) if said.activity not in (None, "blocked"))
-        answered = max((at for at in answers if at > evidence.dialog_at), default=NEVER)
-        stale = now < answered + REDRAW_ALLOWANCE and status.activity != "blocked"
+        answered = status.at if status.activity not in (None, "blocked") else NEVER
+        stale = evidence.dialog_at < answered <= now < answered + REDRAW_ALLOWANCE
         deadlines += [answered + REDRAW_ALLOWANCE] * stale
         reason = f"the screen shows the dialog {dialog.name!r}"
         claims.append(_Claim("blocked", "screen", reason, "about to be taken down" if stale else None))
     if status.activity:
-        detail = f": {status.detail}" if status.detail else ""
-        claims.append(_Claim(status.activity, "status", f"the status report says {status.activity}{detail}"))
+        claims.append(_Claim(status.activity, "status", f"the status report says {_said(status)}"))
     if hook.activity:
         outdated = hook.at <= status.at or (title.activity is not None and hook.at < title.at)
-        reason = f"the hook {hook.detail} means {hook.activity}"
-        claims.append(_Claim(hook.activity, "hook", reason, "older" if outdated else None))
+        claims.append(
+            _Claim(hook.activity, "hook", f"a hook says {_said(hook)}", "older" if outdated else None)
+        )
     if title.activity:
         reason = f"the title {title.detail!r} means {title.activity}"
         claims.append(_Claim(title.activity, "title", reason, "older" if title.at < status.at else None))
@@ -143,3 +159,7 @@ def _claims(evidence: Evidence, now: float) -> tuple[list[_Claim], list[float]]:
     if screen.activity:
         claims.append(_Claim(screen.activity, "screen", f"a screen rule says {screen.activity}"))
     return claims, deadlines
+
+
+def _said(said: Said) -> str:
+    return f"{said.activity}: {said.detail}" if said.detail else str(said.activity)

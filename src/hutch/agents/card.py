@@ -4,10 +4,16 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-Pattern = Annotated[str, Meta(title="pattern")]  # a regular expression; `^` and `$` match at each line
+# The catalog checks each value by its title. In a pattern, `^` and `$` match at every line.
+Pattern = Annotated[str, Meta(title="pattern")]
+BoxPattern = Annotated[str, Meta(title="pattern draft")]
+ChoicePattern = Annotated[str, Meta(title="pattern key label")]
+KeyName = Annotated[str, Meta(title="key")]
 Seconds = Annotated[float, Meta(ge=0, le=60)]
+
 Activity = Literal["idle", "working", "blocked", "done", "error"]
-Meaning = Literal["start", "prompt", "tool", "ask", "stop", "fail", "interrupt"]
+Meaning = Literal["start", "prompt", "tool", "ask", "retry", "stop", "fail", "interrupt"]
+Where = dict[str, str | bool]  # a dotted path and its value; true is any value, and false is none
 
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -17,9 +23,10 @@ class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Answer(_Table, frozen=True, kw_only=True):
     """`move` is pressed until `until` is on the screen; then `keys`."""
 
-    keys: list[str]
-    move: str = "Down"
+    keys: list[KeyName]
+    move: KeyName = "Down"
     until: Pattern | None = None
+    untouched: bool = False  # the keys are right only while nobody has moved the selection
 
 
 class Dialog(_Table, frozen=True, kw_only=True):
@@ -28,20 +35,26 @@ class Dialog(_Table, frozen=True, kw_only=True):
     kind: Literal["permission", "question", "trust", "auth"]
     start: Pattern | None = None
     when: list[Pattern]
+    unless: Pattern | None = None
     only: Literal["reported", "starting"] | None = None
     title: Pattern | None = None
     allow: Answer | None = None
     reject: Answer | None = None
-    choices: Pattern | None = None  # with the groups `key` and `label`
+    submit: Answer | None = None
+    choices: ChoicePattern | None = None
 
 
 class Input(_Table, frozen=True, kw_only=True):
-    box: Pattern | None = None  # with the group `draft`
+    box: BoxPattern | None = None
+    edge: Pattern | None = None
+    has_cursor: bool = False
     placeholder: Pattern | None = None
-    clear: list[str] = []
-    interrupt: tuple[str, ...] = ("Esc",)
-    paste_limit: Annotated[int, Meta(ge=1)] | None = None
+    clear: list[KeyName] = []
+    interrupt: tuple[KeyName, ...] = ("Esc",)
+    paste_limit: Annotated[int, Meta(ge=1, le=10**6)] | None = None
+    folded: Pattern | None = None
     enter_delay: Seconds = 0.2
+    warm_up: Seconds = 0
     command: Pattern | None = None
     pad_before: Pattern | None = None
     pad_after: Pattern | None = None
@@ -52,14 +65,19 @@ class Fields(_Table, frozen=True, kw_only=True):
 
     event: str = "hook_event_name"
     conversation: str = "session_id"
+    transcript: str = "transcript_path"
     turn: str = "prompt_id"
     prompt: str = "prompt"
     reply: str = "last_assistant_message"
     tool: str = "tool_name"
     input: str = "tool_input"
+    question: str = "tool_input.questions.0.question"
+    choices: str = "tool_input.questions.0.options.*.label"
     child: str = "agent_id"
     pending: str = "background_tasks"
     error: str = "error"
+    retry_at: str = "retry_at"
+    usage: str = "usage"
 
 
 class Hooks(_Table, frozen=True, kw_only=True):
@@ -68,23 +86,75 @@ class Hooks(_Table, frozen=True, kw_only=True):
     files: dict[str, str] = {}
     events: dict[str, Meaning]
     fields: Fields = Fields()
-    allow: str | None = None  # what a held `ask` hook prints; without these, none is held
+    allow: str | None = None  # what a held `ask` hook prints; without it, none is held
     deny: str | None = None
-    never_hold: list[str] = []
+    hold_children: bool = False
+    question_tools: list[str] = []
+    first: Literal["start", "prompt"] = "start"
+    cure: str = "check that the agent's settings do not switch hooks off"
+
+
+class Line(_Table, frozen=True, kw_only=True):
+    """The lines of a transcript that `where` describes, and the path to what is wanted of them."""
+
+    where: Where = {}
+    value: str
+    final: Where = {}
+
+
+class UsageLine(_Table, frozen=True, kw_only=True):
+    """Each figure is the sum of its paths. Of lines with one `id`, the last counts."""
+
+    where: Where = {}
+    id: str
+    input: list[str] = []
+    cached_input: list[str] = []
+    output: list[str] = []
+
+
+class Transcript(_Table, frozen=True, kw_only=True):
+    root: str
+    root_variable: str | None = None
+    files: str  # a glob under the root, with `{id}`, or `{short_id}` for its first eight characters
+    time: str = "timestamp"
+    conversation: Line
+    prompt: Line
+    reply: Line
+    usage: UsageLine | None = None
+    total_cost: Line | None = None
+    quota: dict[str, str] = {}
+
+
+class Launch(_Table, frozen=True, kw_only=True):
+    args: list[str] = []
+    new_conversation: list[str] = []  # with `{id}`; left out if the user's arguments choose one
+    resume: list[str] = []
+    keep_variables: list[str] = []
+    # How to read the user's arguments. An unlisted flag takes one value.
+    switches: list[str] = []
+    lists: list[str] = []
+    chooses_conversation: list[str] = []
+    once: list[str] = []
+    keeps_words: bool = False
 
 
 class Card(_Table, frozen=True, kw_only=True):
-    name: str
+    name: str = ""
     label: str = ""
     version: str | None = None
     programs: list[str] = []
     markers: list[str] = []
-    idle_ends_turn_as: Literal["interrupted", "unknown"] = "unknown"
+    launch: Launch = Launch()
+    idle_ends_turn_as: Literal["interrupted", "done", "unknown"] = "unknown"
     own_prompt: Pattern | None = None
+    suspended: Pattern | None = None
     title: dict[Activity, Pattern] = {}
     screen: dict[Activity, Pattern] = {}
+    endings: dict[Literal["failed", "interrupted", "done"], Pattern] = {}
     errors: dict[Literal["rate_limit", "auth"], Pattern] = {}
+    retry_at: Pattern | None = None
     volatile: Pattern | None = None
     dialogs: dict[str, Dialog] = {}
     input: Input = Input()
     hooks: Hooks | None = None
+    transcript: Transcript | None = None

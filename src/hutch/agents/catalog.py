@@ -1,38 +1,133 @@
-"""The cards that this build ships."""
+"""The cards that this build ships, and the user's own, which add to them or override them key by key."""
 
 import os
+import re
 import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 
 from hutch.agents.card import Card
 from hutch.model.errors import HutchError
+from hutch.model.limits import MIB
+
+CARD_BYTES = MIB
 
 _SHIPPED = os.path.join(os.path.dirname(__file__), "cards")
+_INTERPRETER = re.compile(r"(node|nodejs|bun|deno|python[\d.]*|ruby|perl|sh|bash|dash|zsh)")
+_CURE = "correct that file, or move it away; docs/cards.md lists the keys"
+
+KeyCheck = Callable[[str], None]  # raises ValueError for what is not the name of a key
+
+
+def user_directory(environment: Mapping[str, str]) -> str:
+    config = environment.get("XDG_CONFIG_HOME", "")
+    if not os.path.isabs(config):
+        config = os.path.join(environment.get("HOME") or os.path.expanduser("~"), ".config")
+    return os.path.join(config, "hutch", "cards")
+
+
+def program_index(words: Sequence[str]) -> int:
+    """Which word of a command line names the program: the first, or the script of an interpreter."""
+    if not _INTERPRETER.fullmatch(os.path.basename(words[0])):
+        return 0
+    return next((index for index, word in enumerate(words) if index and not word.startswith("-")), 0)
 
 
 class Catalog:
-    def __init__(self, cards: dict[str, Card]) -> None:
-        self.cards = cards
+    """A card that is wrong is among the `faults`, by its name, and stops only those who need it."""
+
+    def __init__(self) -> None:
+        self.cards: dict[str, Card] = {}
+        self.files: dict[str, str] = {}  # of the user's cards
+        self.faults: dict[str, HutchError] = {}
 
     @property
     def markers(self) -> list[str]:
         return [marker for card in self.cards.values() for marker in card.markers]
 
-    def choose(self, name: str | None, program: str) -> Card | None:
-        """The card with this name, or else the one for this program's file name."""
-        if name is None:
-            wanted = os.path.basename(program)
-            return next((card for card in self.cards.values() if wanted in card.programs), None)
-        if name not in self.cards:
+    def recognise(self, words: Sequence[str]) -> Card | None:
+        """The card for a command line. The user's come first."""
+        names = {os.path.basename(words[index]) for index in (0, program_index(words))} if words else set()
+        cards = sorted(self.cards.values(), key=lambda card: card.name not in self.files)
+        return next((card for card in cards if names.intersection(card.programs)), None)
+
+    def choose(self, name: str | None, command: Sequence[str]) -> Card | None:
+        """The card with this name, or else the one for this command."""
+        card = self.recognise(command) if name is None else self.cards.get(name)
+        if fault := self.faults.get(card.name if card else name or os.path.basename(command[0])):
+            raise fault
+        if card is None and name is not None:
             raise HutchError("usage", f"there is no card {name!r}", f"the cards are {', '.join(self.cards)}")
-        return self.cards[name]
+        return card
 
 
-def load() -> Catalog:
-    cards = {}
-    for file_name in sorted(os.listdir(_SHIPPED)):
-        name = file_name.removesuffix(".toml")
-        with open(os.path.join(_SHIPPED, file_name), "rb") as file:
-            cards[name] = msgspec.convert({"name": name, **tomllib.load(file)}, Card)
-    return Catalog(cards)
+def load(directory: str | None, check_key: KeyCheck) -> Catalog:
+    """`directory` holds the user's cards, if it exists."""
+    catalog, shipped = Catalog(), {}
+    for name, path in _card_files(_SHIPPED):
+        shipped[name] = _read(path)
+        catalog.cards[name] = msgspec.convert({**shipped[name], "name": name}, Card)
+    for name, path in _card_files(directory):
+        catalog.files[name] = path
+        try:
+            catalog.cards[name] = _build(name, shipped.get(name), _read(path), check_key)
+        except ValueError as error:
+            catalog.faults[name] = HutchError("bad_config", f"{path}: {error}", _CURE)
+    return catalog
+
+
+def _card_files(directory: str | None) -> list[tuple[str, str]]:
+    try:
+        names = sorted(os.listdir(directory)) if directory else []
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise HutchError(
+            "bad_config", f"cannot list {directory}: {error.strerror}", "check its mode"
+        ) from None
+    wanted = (name for name in names if name.lower().endswith(".toml") and not name.startswith("."))
+    return [(name[: -len(".toml")], f"{directory}/{name}") for name in wanted]
+
+
+def _read(path: str) -> dict[str, Any]:
+    """As editors on any system save it: with or without a byte order mark, and with any line ends."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(CARD_BYTES + 1)
+    except OSError as error:
+        raise ValueError(error.strerror) from None
+    if len(data) > CARD_BYTES:
+        raise ValueError("the file is larger than 1 MiB")
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
+        return tomllib.loads(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not UTF-8") from None
+    except RecursionError:
+        raise ValueError("the values are nested too deeply") from None
+
+
+def _build(name: str, base: dict[str, Any] | None, own: dict[str, Any], check_key: KeyCheck) -> Card:
+    from hutch.agents.validation import validate  # only those who have cards of their own pay for it
+
+    if own.get("name", name) != name:
+        raise ValueError(f"name: a card is named by its file, so this must be {name!r} or left out")
+    table = {**_merge(base or {"programs": [name]}, own), "name": name}
+    validate(table, check_key)
+    return msgspec.convert(table, Card)
+
+
+def _merge(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Tables are merged, other values replaced, and `false` removes a rule or a table."""
+    merged = dict(base)
+    for key, value in own.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merge(base[key], value)
+        elif value is False and key in base and not isinstance(base[key], bool):
+            del merged[key]
+        else:
+            merged[key] = value
+    return merged

@@ -4,65 +4,76 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
-from hutch.agents.card import Card, Hooks, Meaning
-from hutch.agents.sight import find
+from hutch.agents.card import Hooks, Meaning
 from hutch.model import codec
 from hutch.model.errors import HutchError
-from hutch.model.records import TurnError
+from hutch.model.records import Usage
 
 _ID_LENGTH = 200
+_CURE = "compare the hook's payload with the card's `hooks` table"
 
 
 class Report(Struct, frozen=True, kw_only=True):
     event: str
     meaning: Meaning
     conversation: str | None = None
+    transcript: str | None = None
     turn: str | None = None
     prompt: str | None = None
     reply: str | None = None
     tool: str | None = None
     input: Any = None
+    is_question: bool = False
+    question: str | None = None
+    choices: list[str] = []
     child: bool = False  # it is about a subagent
     pending: bool = False  # background work goes on, so this stop is not the end
     error: str | None = None
+    retry_at: float | None = None  # in seconds since 1970
+    usage: Usage | None = None
 
 
 def dig(value: Any, path: str) -> Any:
-    """The value at a dotted path, or None."""
-    for key in path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
+    """The value at a dotted path, or None. A number indexes a list, and `*` maps over it."""
+    keys = path.split(".")
+    for position, key in enumerate(keys):
+        if isinstance(value, list) and key == "*":
+            rest = ".".join(keys[position + 1 :])
+            return [found for item in value if (found := dig(item, rest) if rest else item) is not None]
+        if isinstance(value, list) and key.isdecimal():
+            value = value[int(key)] if int(key) < len(value) else None
+        elif key == "*":  # where one text stands in place of a list of parts
+            return value if isinstance(value, str) else None
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def read(hooks: Hooks, payload: dict[str, Any]) -> Report:
-    fields = hooks.fields
+    paths = msgspec.structs.asdict(hooks.fields)
+    found = {name: value for name, path in paths.items() if (value := dig(payload, path)) is not None}
+    event = found.get("event")
+    if not isinstance(event, str) or event not in hooks.events:
+        raise HutchError("protocol", f"the card has no hook event {event!r:.80}", _CURE)
+    is_question = found.get("tool") in hooks.question_tools
+    if not is_question:  # the input of any other tool may have those fields too
+        found = {name: value for name, value in found.items() if name not in ("question", "choices")}
+    flags = {"child": bool(found.get("child")), "pending": bool(found.get("pending"))}
+    try:
+        report = msgspec.convert(found | flags | {"meaning": hooks.events[event]}, Report)
+    except msgspec.ValidationError as error:
+        raise HutchError("protocol", f"the report of {event} is malformed: {error}", _CURE) from None
+    # It becomes an argument of the agent, and part of a file name.
+    if report.conversation and not is_id(report.conversation):
+        raise HutchError("protocol", f"{report.conversation!r:.80} is no conversation id", _CURE)
+    return msgspec.structs.replace(report, is_question=is_question)
 
-    def text(path: str, limit: int | None = None) -> str | None:
-        value = dig(payload, path)
-        if value is not None and not (isinstance(value, str) and len(value) <= (limit or len(value))):
-            raise HutchError(
-                "protocol", f"the report's {path} is not a text of the right size", "fix the hook"
-            )
-        return value
 
-    event = text(fields.event, _ID_LENGTH)
-    if event not in hooks.events:
-        raise HutchError("protocol", f"the card has no hook event {event!r}", "add it to `hooks.events`")
-    return Report(
-        event=event,
-        meaning=hooks.events[event],
-        conversation=text(fields.conversation, _ID_LENGTH),
-        turn=text(fields.turn, _ID_LENGTH),
-        prompt=text(fields.prompt),
-        reply=text(fields.reply),
-        tool=text(fields.tool, _ID_LENGTH),
-        input=dig(payload, fields.input),
-        child=bool(dig(payload, fields.child)),
-        pending=bool(dig(payload, fields.pending)),
-        error=text(fields.error),
-    )
+def is_id(text: object) -> bool:
+    return isinstance(text, str) and len(text) <= _ID_LENGTH and bool(re.fullmatch(r"\w[\w.:@+-]*", text))
 
 
 def expand(template: str, values: Mapping[str, str]) -> str:
@@ -73,10 +84,3 @@ def expand(template: str, values: Mapping[str, str]) -> str:
 def decision(hooks: Hooks, allowed: bool, message: str | None) -> str:
     template = (hooks.allow if allowed else hooks.deny) or ""
     return expand(template, {"message": codec.encode(message or "The user refused this.").decode()})
-
-
-def turn_error(card: Card | None, message: str, kind: str | None = None) -> TurnError:
-    """`kind` is the agent's own word for the failure."""
-    rules = card.errors.items() if card else ()
-    code = next((code for code, pattern in rules if find(pattern, f"{kind or ''}\n{message}")), "agent_error")
-    return TurnError(code, message)

@@ -2,10 +2,23 @@
 
 import re
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from msgspec import Struct
 
-from hutch.agents.card import Activity, Card, Dialog
+from hutch.agents.card import Activity, Card, Dialog, Input
+
+K = TypeVar("K")
+
+_FRAME = r"\s\u2500-\u259f"  # white space, box drawing and blocks
+
+
+class View(Struct, frozen=True):
+    """`cursor_row` is None while the cursor is hidden. `solid_text` gives the text less its faint cells."""
+
+    text: str
+    cursor_row: int | None
+    solid_text: Callable[[], str]
 
 
 class SeenDialog(Struct, frozen=True):
@@ -17,12 +30,17 @@ class SeenDialog(Struct, frozen=True):
     fingerprint: str
 
 
-class Sight(Struct, frozen=True):
-    """`draft` is what the input box holds, or None if the box is not on the screen."""
+class Sight(Struct, frozen=True, kw_only=True):
+    """`draft` is what the input box holds, or None if the box does not have the keyboard.
+
+    `ending` is what the text above the box says of the last turn, with the agent's words for it.
+    """
 
     dialog: SeenDialog | None = None
     draft: str | None = None
     activity: Activity | None = None
+    ending: tuple[str, str] | None = None
+    suspended: bool = False
 
 
 def find(pattern: str | None, text: str) -> re.Match[str] | None:
@@ -30,23 +48,32 @@ def find(pattern: str | None, text: str) -> re.Match[str] | None:
 
 
 def squash(text: str) -> str:
-    """The text without what wrapping changes: white space and box drawing."""
-    return re.sub(r"[\s\u2500-\u259f]+", "", text)
+    """The text without what wrapping changes."""
+    return re.sub(f"[{_FRAME}]+", "", text)
 
 
-def activity_in(rules: Mapping[Activity, str], text: str) -> Activity | None:
-    return next((activity for activity, pattern in rules.items() if find(pattern, text)), None)
+def first_match(rules: Mapping[K, str], text: str) -> K | None:
+    return next((key for key, pattern in rules.items() if find(pattern, text)), None)
 
 
-def read(card: Card, text: str, solid_text: Callable[[], str], *, reported: bool, starting: bool) -> Sight:
-    """`solid_text` gives the screen without its faint cells. `reported`: the agent says it is blocked."""
+def read(card: Card, view: View, *, reported: bool, starting: bool) -> Sight:
+    """`reported`: the agent says that it is blocked."""
     conditions = {None: True, "reported": reported, "starting": starting}
     rules = ((name, rule) for name, rule in card.dialogs.items() if conditions[rule.only])
-    dialog = next(filter(None, (_dialog(card, name, rule, text) for name, rule in rules)), None)
-    return Sight(dialog, _draft(card, text, solid_text), activity_in(card.screen, text))
+    if dialog := next(filter(None, (_dialog(card, name, rule, view.text) for name, rule in rules)), None):
+        return Sight(dialog=dialog)
+    draft, above = _box(card.input, view)
+    return Sight(
+        draft=draft,
+        activity=first_match(card.screen, view.text),
+        ending=None if draft is None else _ending(card, above),
+        suspended=bool(find(card.suspended, view.text)),
+    )
 
 
 def _dialog(card: Card, name: str, rule: Dialog, text: str) -> SeenDialog | None:
+    if find(rule.unless, text):
+        return None
     if rule.start is not None and (starts := list(re.finditer(rule.start, text, re.MULTILINE))):
         text = text[starts[-1].start() :]
     if not all(find(pattern, text) for pattern in rule.when):
@@ -55,29 +82,52 @@ def _dialog(card: Card, name: str, rule: Dialog, text: str) -> SeenDialog | None
     return SeenDialog(name, rule, text, squash(steady))
 
 
-def _draft(card: Card, text: str, solid_text: Callable[[], str]) -> str | None:
-    if not (box := find(card.input.box, text)):
-        return None
-    draft = box["draft"].strip()
-    if not draft or find(card.input.placeholder, draft):
-        return ""
+def _box(rules: Input, view: View) -> tuple[str | None, str]:
+    """The draft, and the text above the box."""
+    text = view.text
+    if rules.edge is not None:  # there may be a side bar
+        if not (edge := find(rules.edge, text)):
+            return None, text
+        left = edge.start() - text.rfind("\n", 0, edge.start()) - 1
+        text = "\n".join(line[left : left + len(edge[0])].rstrip() for line in text.split("\n"))
+    if not (box := find(rules.box, text)):
+        return None, text
+    draft, above = (box["draft"] or "").strip(), text[: box.start()]
+    rows = range(text.count("\n", 0, box.start("draft")), text.count("\n", 0, box.end("draft")) + 1)
+    if rules.has_cursor and view.cursor_row not in rows:
+        return None, above
+    if not squash(draft) or find(rules.placeholder, draft):
+        return "", above
+
+    def letters(screen: str) -> int:
+        return len(squash("".join(screen.split("\n")[rows.start : rows.stop])))
+
     # A suggestion is faint, but for its first character, which may be drawn as the cursor.
-    first, last = text.count("\n", 0, box.start("draft")), text.count("\n", 0, box.end("draft"))
-    solid = squash("".join(solid_text().split("\n")[first : last + 1]))
-    faint = len(squash("".join(text.split("\n")[first : last + 1]))) - len(solid)
-    return "" if faint and len(squash(draft)) - faint <= 1 else draft
+    faint = letters(view.text) - letters(view.solid_text())
+    return "" if faint and len(squash(draft)) - faint <= 1 else draft, above
+
+
+def _ending(card: Card, above: str) -> tuple[str, str] | None:
+    for status, pattern in card.endings.items():
+        if match := find(pattern, above):
+            return status, _words(match)
+    return None
+
+
+def _words(match: re.Match[str]) -> str:
+    """The last group that matched, or else all of the match, on one line and without its frame."""
+    return re.sub(f"[{_FRAME}]+", " ", match[match.lastindex or 0]).strip()
 
 
 def dialog_title(dialog: SeenDialog) -> str:
-    if match := find(dialog.rule.title, dialog.text):
-        return " ".join(match[match.lastindex or 0].split())
-    return next(iter(dialog_lines(dialog)), dialog.name)
+    match = find(dialog.rule.title, dialog.text)
+    return (match and _words(match)) or next(iter(dialog_lines(dialog)), dialog.name)
 
 
 def dialog_lines(dialog: SeenDialog) -> list[str]:
     """The dialog's text without its frame."""
-    lines = (re.sub(r"^[\s\u2500-\u259f]+|[\s\u2500-\u259f]+$", "", line) for line in dialog.text.split("\n"))
-    return [line for line in lines if line]
+    frame = "".join(map(chr, range(0x2500, 0x25A0))) + " \xa0"
+    return [line for row in dialog.text.split("\n") if (line := row.strip(frame))]
 
 
 def dialog_choices(dialog: SeenDialog) -> list[tuple[str, str]]:

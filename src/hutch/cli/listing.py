@@ -12,10 +12,12 @@ from hutch.model.text import one_line
 from hutch.store.home import Home
 
 _COMMAND_LENGTH = 40
-_SILENT_HOOKS = (
-    "its hooks are silent, so replies and request details may be missing; "
-    "switch hooks on in the agent's settings, then start the session again"
-)
+
+
+def _hooks(record: Record) -> str:
+    if record.hooks != "silent":
+        return record.hooks
+    return f"silent, so replies and details may be missing; {record.hooks_cure}, then stop and resume it"
 
 
 def _records(where: list[listing.Condition]) -> list[Record]:
@@ -65,7 +67,7 @@ def ls(quiet: bool, where: list[listing.Condition], as_json: bool) -> None:
         output.table(header, [_row(record) for record in records])
         for record in records:
             if record.hooks == "silent" and record.state not in ENDED:
-                output.result(f"{record.name}: hooks: silent: {_SILENT_HOOKS}")
+                output.result(f"{record.name}: hooks: {_hooks(record)}")
 
 
 @click.command()
@@ -95,9 +97,12 @@ def show(session: str, explain: bool, as_json: bool) -> None:
         "state": f"{describe.state(record)[0]} for {describe.age(record.changed)}, by {record.source}",
         "needs": record.needs,
         "agent": record.agent,
-        "hooks": f"silent: {_SILENT_HOOKS}" if record.hooks == "silent" else record.agent and record.hooks,
+        "hooks": record.agent and _hooks(record),
         "conversation": record.conversation,
         "usage": ", ".join(f"{key} {value}" for key, value in usage.items() if value is not None),
+        "quota": ", ".join(f"{each.name} {each.used_percent}% used" for each in record.quota),
+        "previews": ", ".join(f"{each.label} ({each.url})" for each in record.previews),
+        "artifacts": ", ".join(f"{each.label} ({each.path})" for each in record.artifacts),
         "command": describe.command(record),
         "directory": record.cwd,
         "size": "{}x{}".format(*record.size),

@@ -43,9 +43,10 @@ def _words(event: Event) -> str:
 @click.argument("session")
 @click.option("-f", "--follow", is_flag=True, help="Go on until the session ends.")
 @click.option("--after", type=click.IntRange(0), default=0, metavar="SEQ", help="Start after this event.")
+@click.option("--cast", is_flag=True, help="Print the recording of `run --record`, as an asciicast.")
 @options.timeout
 @options.json
-def log(session: str, follow: bool, after: int, timeout: float | None, as_json: bool) -> None:
+def log(session: str, follow: bool, after: int, cast: bool, timeout: float | None, as_json: bool) -> None:
     """Print a session's journal: states, turns, requests and notices.
 
     With --json, one event a line.
@@ -56,6 +57,11 @@ def log(session: str, follow: bool, after: int, timeout: float | None, as_json: 
     """
     if timeout is not None and not follow:
         raise options.refuse("--timeout needs -f")
+    if cast:
+        if follow or after or as_json:
+            raise options.refuse("--cast cannot be combined with -f, --after or --json")
+        sys.stdout.buffer.writelines(get(session)._cast())
+        return
     for event in get(session).events(after, follow=follow, timeout=timeout):
         if event.seq > after + 1:
             output.note(f"events {after + 1} to {event.seq - 1} are no longer in the journal")

@@ -29,10 +29,13 @@ COMMANDS = {
     "interrupt": "prompts",
     "stop": "manage",
     "rm": "manage",
+    "resume": "resume",
     "rename": "manage",
     "meta": "manage",
     "resize": "screen",
     "log": "log",
+    "report": "report",
+    "agents": "agents",
     "version": "about",
     "demo": "demo",
 }

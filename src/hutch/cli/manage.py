@@ -1,34 +1,12 @@
 """stop, rm, rename and meta."""
 
-from collections.abc import Callable
-
 import click
 
 from hutch.cli import options, output, targets
 from hutch.client.listing import Condition
 from hutch.client.session import Session, get
-from hutch.model.errors import HutchError, exit_status
 from hutch.model.limits import STOP_GRACE
 from hutch.model.text import one_line
-
-
-def _apply(
-    action: Callable[[Session], object],
-    names: tuple[str, ...],
-    where: list[Condition],
-    everything: bool,
-    as_json: bool,
-) -> int:
-    """One failure does not spare the other sessions. The exit status is that of the first."""
-    sessions = targets.choose(names, where, everything)
-    results = dict(targets.each(sessions, action))
-    ordered = [results[session] for session in sessions]
-    failures = [result for result in ordered if isinstance(result, HutchError)]
-    if as_json:
-        targets.print_json([result for result in ordered if result not in failures], names, where)
-    for failure in failures:
-        output.errors.report(failure)
-    return exit_status(failures[0]) if failures else 0
 
 
 @click.command()
@@ -64,7 +42,7 @@ def stop(
         session.stop(grace, timeout=timeout)
         return session.record() if as_json else None
 
-    return _apply(act, sessions, where, everything, as_json)
+    return targets.apply(act, targets.choose(sessions, where, everything), sessions, where, as_json)
 
 
 @click.command()
@@ -87,7 +65,7 @@ def rm(
         session.remove(force=force)
         return {"id": session.id, "name": session.name}
 
-    return _apply(act, sessions, where, everything, as_json)
+    return targets.apply(act, targets.choose(sessions, where, everything), sessions, where, as_json)
 
 
 @click.command()

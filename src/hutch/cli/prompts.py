@@ -41,9 +41,10 @@ def finish_turn(session: Session, turn: Turn, timeout: float | None, as_json: bo
 @click.argument("session")
 @click.argument("text")
 @click.option("--wait", is_flag=True, help="Wait for the end of the turn, and print the reply.")
+@click.option("--idempotency-key", "key", metavar="KEY", help="The same key is the same turn, sent once.")
 @options.timeout
 @options.json
-def send(session: str, text: str, wait: bool, timeout: float | None, as_json: bool) -> None:
+def send(session: str, text: str, wait: bool, key: str | None, timeout: float | None, as_json: bool) -> None:
     """Give an agent a prompt. `-` reads it from standard input.
 
     Prints the turn's id once the agent has taken the prompt, or once it is queued behind a turn, a dialog or
@@ -55,7 +56,7 @@ def send(session: str, text: str, wait: bool, timeout: float | None, as_json: bo
     """
     found, prompt = get(session), options.prompt(text)
     deadline = Deadline(timeout)
-    turn, behind = found._send(prompt, deadline.left())
+    turn, behind = found._send(prompt, key, deadline.left())
     if behind:
         output.note(f"turn {turn.id} is queued behind {behind}")
     if wait:

@@ -25,6 +25,14 @@ from hutch.wire.methods import Ending, Start
 @click.option("-e", "--env", multiple=True, metavar="KEY=VALUE", help="Set a variable. Repeatable.")
 @click.option("--clean-env", is_flag=True, help="Pass on only PATH, HOME, the locale and a few more.")
 @click.option("--meta", multiple=True, metavar="KEY=VALUE", help="Label the session. Repeatable.")
+@click.option(
+    "--on-request",
+    type=click.Choice(["wait", "deny", "fail"]),
+    default="wait",
+    help="When the agent asks: wait for you (the default), refuse, or fail the turn.",
+)
+@click.option("--trust", is_flag=True, help="Answer yes to the agent's folder-trust dialog.")
+@click.option("--record", is_flag=True, help="Keep the output, for `hutch log --cast`.")
 @options.timeout
 @options.json
 @click.argument("command", nargs=-1, required=True, metavar="PROGRAM [ARG]...")
@@ -40,6 +48,9 @@ def run(
     env: tuple[str, ...],
     clean_env: bool,
     meta: tuple[str, ...],
+    on_request: str,
+    trust: bool,
+    record: bool,
     timeout: float | None,
     as_json: bool,
     command: tuple[str, ...],
@@ -72,6 +83,9 @@ def run(
         env=options.pairs(env, "the variable"),
         clean_env=clean_env,
         meta=options.pairs(meta, "the label"),
+        on_request=on_request,
+        trust=trust,
+        record=record,
     )
     if not has_result:
         session, ending = _relay(spec, timeout) if wait else _attach(spec, keep_size=size is not None)
@@ -80,6 +94,8 @@ def run(
         return leave(session, ending)
     with start.starting(spec) as starting:
         session = starting.finish()
+    for warning in starting.warnings:
+        output.note(warning)
     if wait:
         _reply(session, timeout, as_json, remove)
     elif as_json:

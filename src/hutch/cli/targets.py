@@ -9,7 +9,7 @@ from typing import TypeVar
 from hutch.cli import options, output
 from hutch.client import listing
 from hutch.client.session import Session, get
-from hutch.model.errors import HutchError
+from hutch.model.errors import HutchError, exit_status
 from hutch.store.home import Home
 
 T = TypeVar("T")
@@ -58,3 +58,21 @@ def print_json(values: Sequence[object], names: Sequence[str], where: list[listi
         output.as_json(values)
     elif values:
         output.as_json(values[0])
+
+
+def apply(
+    action: Callable[[Session], object],
+    sessions: Sequence[Session],
+    names: Sequence[str],
+    where: list[listing.Condition],
+    as_json: bool,
+) -> int:
+    """One failure does not spare the other sessions. The exit status is that of the first."""
+    results = dict(each(sessions, action))
+    ordered = [results[session] for session in sessions]
+    failures = [result for result in ordered if isinstance(result, HutchError)]
+    if as_json:
+        print_json([result for result in ordered if result not in failures], names, where)
+    for failure in failures:
+        output.errors.report(failure)
+    return exit_status(failures[0]) if failures else 0

@@ -41,6 +41,11 @@ def stop(link: Link, grace: float, timeout: float | None) -> None:
         )
 
 
+def end_survivors(stored: Stored) -> None:
+    if mark := _local_mark(stored):
+        survivors.end(mark, STOP_GRACE)
+
+
 def _ask_keeper(link: Link, stored: Stored, grace: float, deadline: Deadline) -> list[int]:
     patience, left = grace + _KEEPER_ALLOWANCE, deadline.left()
     hurried = left is not None and left < patience

@@ -1,14 +1,14 @@
 """Turns and requests that know their session, so that they can be waited for and answered."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from hutch.client.link import Deadline, Ended, Link
 from hutch.model import records
 from hutch.model.errors import HutchError
-from hutch.store import files, journal
+from hutch.store import files, turns
 from hutch.wire import methods
 
 
@@ -79,22 +79,16 @@ def look_up(link: Link, query: methods.TurnQuery) -> tuple[Turn, list[Request]]:
 
 
 def _from_journal(link: Link, turn_id: int | None) -> records.Turn:
-    found: dict[str, Any] | None = None
     with files.reporting("read the journal"):
-        for event in journal.read_backwards(link.folder, "turn"):
-            turn = event["turn"]
-            if turn["id"] == turn_id:
-                found = turn
-                break
-            if turn_id is None and (found is None or turn["id"] > found["id"]):
-                found = turn
-    if found is None:
-        name = link.read().record.name
-        missing = "no turns" if turn_id is None else f"no turn {turn_id}"
-        raise HutchError("wrong_state", f"{name} has {missing}", f"`hutch log {name}` shows what it has done")
-    result = msgspec.convert(found, records.Turn)
-    if result.finished:
-        return result
-    # A queued prompt may have been on its way in, so even that one is not known to be undelivered.
-    error = records.TurnError("agent_exited", "the keeper died before the turn ended")
-    return msgspec.structs.replace(result, status="unknown", error=error)
+        if turn := turns.find(link.folder, turn_id):
+            return turns.without_keeper(turn)
+    name = link.read().record.name
+    missing = "no turns" if turn_id is None else f"no turn {turn_id}"
+    raise HutchError("wrong_state", f"{name} has {missing}", f"`hutch log {name}` shows what it has done")
+
+
+def with_key(link: Link, key: str) -> Turn | None:
+    """The turn that an ended session had for this idempotency key."""
+    with files.reporting("read the journal"):
+        found = next((turn for turn, its_key in turns.history(link.folder) if its_key == key), None)
+    return bind(Turn, turns.without_keeper(found), link) if found else None

@@ -13,6 +13,7 @@ from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, STATES, Event, Record
 from hutch.model.screen import Screen
 from hutch.store import files, journal
+from hutch.store.folder import CAST
 from hutch.store.home import Home
 from hutch.wire import methods
 
@@ -73,22 +74,27 @@ class Session:
         except Ended as ended:
             return [f"{ended.record.state}: {ended.message}"]
 
-    def send(self, text: str, *, timeout: float | None = None) -> Turn:
+    def send(self, text: str, *, idempotency_key: str | None = None, timeout: float | None = None) -> Turn:
         """Give the agent a prompt.
 
         Returns once the agent has taken it, it is queued behind a turn, a dialog or a person's draft, or
-        it is `undelivered`. A time-out leaves it queued.
+        it is `undelivered`. A time-out leaves it queued. The same `idempotency_key` is the same turn.
         """
-        return self._send(text, timeout)[0]
+        return self._send(text, idempotency_key, timeout)[0]
 
-    def _send(self, text: str, timeout: float | None) -> tuple[Turn, str | None]:
+    def _send(self, text: str, key: str | None, timeout: float | None) -> tuple[Turn, str | None]:
         limits.check_prompt(text)
+        limits.check_key(key)
+        query = methods.Send(text, key, timeout=Deadline(timeout).left())
         try:
-            sent = self._link.call(
-                methods.SEND, methods.Send(text, timeout=Deadline(timeout).left()), waits=True
-            )
+            sent = self._link.call(methods.SEND, query, waits=True)
         except Ended as ended:
-            raise HutchError("wrong_state", ended.message, "neither `send` nor `keys` can reach it") from None
+            if key and (turn := handles.with_key(self._link, key)):
+                return turn, None
+            hint = "neither `send` nor `keys` can reach it"
+            if ended.record.conversation:
+                hint += f"; `hutch resume {self.name}` brings it back"
+            raise HutchError("wrong_state", ended.message, hint) from None
         return handles.bind(Turn, sent.turn, self._link), sent.behind
 
     def turn(self, number: int | None = None) -> Turn:
@@ -233,6 +239,21 @@ class Session:
                 with files.reporting("update the record"), self._link.folder.editing() as stored:
                     stored.record.meta = limits.merge_meta(stored.record.meta, changes)
         return self._link.read().record.meta
+
+    def resume(self) -> None:
+        """Bring an ended agent's conversation back, with its arguments and this process's environment."""
+        from hutch.client import start  # which makes Sessions, and so imports this module
+
+        start.resume(self)
+
+    def _cast(self) -> Iterator[bytes]:
+        """The whole lines of the recording."""
+        if not self._link.read().settings.recorded:
+            raise HutchError(
+                "wrong_state", f"{self.name} is not recorded", "start it with `hutch run --record`"
+            )
+        with files.reporting("read the recording"), open(self._link.folder.file(CAST), "rb") as file:
+            yield from (line for line in file if line.endswith((b"]\n", b"}\n")))
 
     def stop(self, grace: float = limits.STOP_GRACE, *, timeout: float | None = None) -> None:
         """End every process of the session: a hang-up, `grace` seconds, then a kill. The record stays."""

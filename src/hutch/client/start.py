@@ -6,12 +6,16 @@ import socket
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, cast
 
+from hutch.client import ending
 from hutch.client.link import CALL_TIMEOUT
 from hutch.client.session import Session
 from hutch.model import limits
 from hutch.model.errors import HutchError
+from hutch.model.records import ENDED
 from hutch.process import environment
+from hutch.store.folder import Stored
 from hutch.store.home import Home
 from hutch.system import host
 from hutch.wire import methods
@@ -33,19 +37,79 @@ def run(
     env: Mapping[str, str] | None = None,
     clean_env: bool = False,
     meta: Mapping[str, str] | None = None,
+    on_request: Literal["wait", "deny", "fail"] = "wait",
+    trust: bool = False,
+    record: bool = False,
 ) -> Session:
     """Start a program in a new session, which outlives this process.
 
     `prompt` is queued as turn 1. `agent` names a card, if the program's file name does not. `env` is added
     to this process's environment, or with `clean_env` to a minimal one. `size` is (columns, rows).
+    `on_request` says what becomes of the agent's requests, `trust` answers its folder-trust dialog, and
+    `record` keeps its output as an asciicast.
     """
-    spec = specify(command, name, cwd, prompt, agent, size, env or {}, clean_env, meta or {})
+    spec = specify(
+        command,
+        name=name,
+        cwd=cwd,
+        prompt=prompt,
+        agent=agent,
+        size=size,
+        env=env or {},
+        clean_env=clean_env,
+        meta=meta or {},
+        on_request=on_request,
+        trust=trust,
+        record=record,
+    )
     with starting(spec) as start:
         return start.finish()
 
 
+def check_resumable(stored: Stored) -> None:
+    record = stored.record
+    if record.state not in ENDED:
+        raise HutchError("wrong_state", f"{record.name} is live", f"`hutch attach {record.name}` joins it")
+    if not (stored.settings.agent and record.conversation):
+        what = "has no conversation" if stored.settings.agent else "is a plain command, with no conversation"
+        raise HutchError("wrong_state", f"{record.name} {what}", "start a new session with `hutch run`")
+
+
+def resume(session: Session) -> list[str]:
+    """Returns warnings."""
+    stored = session._link.read()
+    check_resumable(stored)
+    record, settings = stored.record, stored.settings
+    env = {name: os.environ[name] for name in settings.variable_names if name in os.environ}
+    env |= settings.kept_variables
+    spec = specify(
+        record.command,
+        name=record.name,
+        cwd=record.cwd,
+        prompt=None,
+        agent=settings.agent,
+        size=record.size,
+        env=env,
+        clean_env=settings.clean_environment,
+        meta={},
+        on_request=settings.on_request,
+        trust=settings.trust,
+        record=settings.recorded,
+    )
+    spec.home, spec.resume = session._home.path, session.id
+    with starting(spec) as start:
+        ending.end_survivors(stored)  # two agents must not write one conversation
+        start.finish()
+    missing = [name for name in settings.variable_names if name not in env]
+    note = (
+        f"{record.name} was started with -e {', '.join(missing)}; values are not stored, and none is set here"
+    )
+    return start.warnings + [note] * bool(missing)
+
+
 def specify(
     command: Sequence[str | os.PathLike[str]],
+    *,
     name: str | None,
     cwd: str | os.PathLike[str] | None,
     prompt: str | None,
@@ -54,8 +118,13 @@ def specify(
     env: Mapping[str, str],
     clean_env: bool,
     meta: Mapping[str, str],
+    on_request: str,
+    trust: bool,
+    record: bool,
 ) -> methods.Start:
     """Check all that can be checked before anything is made."""
+    if on_request not in ("wait", "deny", "fail"):
+        raise HutchError("usage", f"on_request cannot be {on_request!r}", "give wait, deny or fail")
     words = _check_command(command)
     if name is not None:
         limits.check_name(name)
@@ -78,6 +147,9 @@ def specify(
         clean_environment=clean_env,
         meta=limits.merge_meta({}, meta),
         prompt=prompt,
+        on_request=cast(Any, on_request),
+        trust=trust,
+        record=record,
     )
 
 
@@ -125,6 +197,7 @@ class Start:
         self._complaints = complaints
         prepared = self._call(methods.PREPARE, spec)
         self.session = Session(Home(spec.home), prepared.id, prepared.name)
+        self.warnings = prepared.warnings
 
     def finish(self) -> Session:
         self._call(methods.LAUNCH, methods.Nothing())

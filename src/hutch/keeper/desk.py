@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from hutch.keeper import notes
 from hutch.keeper.ledger import Ledger
+from hutch.keeper.policy import Policy
 from hutch.keeper.requests import Requests
 from hutch.keeper.turns import Turns
 from hutch.lanes.base import Lane, Outcome, Question
-from hutch.model.records import Option
+from hutch.model.records import Option, Quota, Usage
 
 
 class Desk:
@@ -18,11 +20,28 @@ class Desk:
     def connect(self, lane: Lane) -> None:
         self.turns = Turns(self._ledger, lane)
         self.requests = Requests(self._ledger, lane)
+        self.policy = Policy(self._ledger, self.turns, self.requests)
 
     def set_state(self, state: str, source: str) -> None:
         if state != self._ledger.record.state:
             self.turns.advance()
         self._ledger.set_state(state, source)
+
+    def hold_state(self, state: str | None, source: str) -> None:
+        record = self._ledger.record
+        if state is None and record.state == "blocked":  # its request has closed, and the next is not ready
+            state = "working" if self._ledger.entered["idle"] else "starting"
+        self.set_state(state or record.state, source if state else record.source)
+
+    def add_usage(self, usage: Usage, total_cost: float | None = None) -> None:
+        notes.add_usage(self._ledger, usage, total_cost)
+
+    def set_quota(self, quota: Quota) -> None:
+        notes.set_quota(self._ledger, quota)
+
+    def agent_left(self) -> None:
+        self.turns.agent_gone(stopped=False)
+        self._ledger.set_unseen(None)
 
     def describe(self, **fields: Any) -> None:
         self._ledger.describe(**fields)
@@ -49,10 +68,13 @@ class Desk:
         self.turns.advance()
 
     def request_opened(self, question: Question) -> str:
-        return self.requests.open(question)
+        request_id = self.requests.open(question)
+        self.policy.apply()
+        return request_id
 
     def request_changed(self, request_id: str, question: Question) -> None:
         self.requests.change(request_id, question)
+        self.policy.apply()
 
     def request_answered(self, request_id: str, option: Option, message: str | None) -> None:
         self.requests.answered(request_id, option, message)

@@ -113,12 +113,12 @@ class Ledger:
                 waiter.set_result(None)
 
     def _write(self) -> None:
-        if self._lock is None:
+        if self._lock is None or self.stored.staged:  # a start that is undone leaves no event behind
             return
         try:
             self.journal.flush()
         finally:
-            if self._record_changed and not self.stored.staged:
+            if self._record_changed:
                 self.folder.write(self.stored)
                 self._record_changed = False
 

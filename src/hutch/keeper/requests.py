@@ -19,9 +19,9 @@ class Requests:
         self._ledger = ledger
         self._lane = lane
         self._claimed: set[str] = set()
+        self._answered: set[str] = set()
         # Not guessable from the last one, so that an id meant for one session settles nothing in another.
         self._prefix = os.urandom(2).hex()
-        self._count = 0
 
     def _find(self, request_id: str) -> Request | None:
         return next((each for each in self._ledger.record.requests if each.id == request_id), None)
@@ -35,8 +35,8 @@ class Requests:
         self._ledger.restate()
 
     def open(self, question: Question) -> str:
-        self._count += 1
-        request_id = f"r{self._count}-{self._prefix}"
+        self._ledger.stored.last_request += 1
+        request_id = f"r{self._ledger.stored.last_request}-{self._prefix}"
         self._publish(request_id, question)
         return request_id
 
@@ -47,9 +47,10 @@ class Requests:
     def close(self, request_id: str) -> None:
         if not self._find(request_id):
             return
-        if request_id not in self._claimed:
+        if request_id not in self._answered:
             self._ledger.add_event("answer", request_id=request_id, option=None, message=None)
         self._claimed.discard(request_id)
+        self._answered.discard(request_id)
         self._ledger.describe(requests=[r for r in self._ledger.record.requests if r.id != request_id])
 
     def close_all(self) -> None:
@@ -58,6 +59,17 @@ class Requests:
 
     def rename(self, name: str) -> None:
         self._ledger.describe(requests=[replace(each, session=name) for each in self._ledger.record.requests])
+
+    def unclaimed(self) -> list[Request]:
+        """Those that still need somebody."""
+        return [request for request in self._ledger.record.requests if request.id not in self._claimed]
+
+    def reserve(self, request_id: str) -> None:
+        self._claimed.add(request_id)
+
+    def unclaim(self, request_id: str) -> None:
+        self._claimed.discard(request_id)
+        self._ledger.wake()
 
     def claim(self, answer: Settle) -> tuple[Request, Option]:
         request = self._find(answer.request)
@@ -69,18 +81,18 @@ class Requests:
                 "`hutch inbox` lists the open ones",
             )
         option = _choose(request, answer)
-        self._claimed.add(request.id)
+        self.reserve(request.id)
         return request, option
 
-    async def settle(self, request: Request, option: Option, message: str | None) -> None:
-        """Give a claimed request its answer."""
+    async def settle(self, request: Request, option: Option, message: str | None) -> bool:
+        """Give a claimed request its answer. Returns whether the agent got the message with it."""
         try:
-            await self._lane.settle(request.id, option, message)
-        except HutchError:
-            self._claimed.discard(request.id)
-            raise
+            return await self._lane.settle(request.id, option, message)
+        finally:
+            self.unclaim(request.id)
 
     def answered(self, request_id: str, option: Option, message: str | None) -> None:
+        self._answered.add(request_id)
         self._ledger.add_event("answer", request_id=request_id, option=option, message=message)
 
 

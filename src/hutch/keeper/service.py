@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from hutch.keeper.session import Session
 from hutch.model import limits
 from hutch.model.errors import HutchError
-from hutch.model.records import Request
+from hutch.model.records import Option, Request
 from hutch.system import host
 from hutch.terminal import capture
 from hutch.terminal.keyboard import InputReader
@@ -40,8 +40,6 @@ def register(server: Server, session: Session) -> None:
     server.register(methods.ATTACH, service.attach)
     server.register(methods.EXPLAIN, service.explain)
     server.register(methods.STOP, service.stop)
-    server.register(methods.HOOK, service.hook)
-    server.on_refusal = service.refused
 
 
 class _Service:
@@ -51,10 +49,6 @@ class _Service:
         self._record = session.ledger.record
         self._keyboard = InputReader()
         self._tasks: set[asyncio.Task[Any]] = set()
-
-    def refused(self, access: methods.Access, error: HutchError) -> None:
-        if access == "callback":
-            self._ledger.notice(f"a report was refused: {error.message}")
 
     def _check_live(self) -> None:
         if self._ledger.ended:
@@ -77,10 +71,27 @@ class _Service:
         return asyncio.shield(task)
 
     async def send(self, params: methods.Send, _: Caller) -> methods.Sent:
-        turns, name = self._session.turns, self._record.name
+        turns = self._session.turns
+        turn_id = turns.with_key(params.key) or self._enqueue(params)
+
+        def behind() -> str | None:
+            obstacle = turns.obstacle(turn_id)
+            answering = self._record.state == "blocked" and not self._session.requests.unclaimed()
+            return obstacle.reason if obstacle and not (obstacle.passing or answering) else None
+
+        async with self._within(params.timeout, f"turn {turn_id} to be taken by "):
+            await self._ledger.until(lambda: not turns.is_queued(turn_id) or behind())
+        if not (turn := turns.get(turn_id)):
+            raise HutchError("wrong_state", f"that key was turn {turn_id}, long ago", "use a new key")
+        return methods.Sent(turn, behind())
+
+    def _enqueue(self, params: methods.Send) -> int:
+        session, name = self._session, self._record.name
         limits.check_prompt(params.prompt)
-        prompt = self._session.lane.check_prompt(params.prompt)
+        limits.check_key(params.key)
+        prompt = session.lane.check_prompt(params.prompt)
         self._check_live()
+        session.lane.refresh()
         if self._record.state in ("running", "unknown"):
             why = "reports no status" if self._record.state == "running" else "is in an unknown state"
             raise HutchError(
@@ -88,28 +99,21 @@ class _Service:
                 f"{name} {why}, so a prompt could be neither timed nor confirmed",
                 f"type it with `hutch keys {name} --text TEXT Enter`",
             )
-        turn_id = turns.enqueue(prompt)
-
-        def behind() -> str | None:
-            obstacle = turns.obstacle(turn_id)
-            return obstacle.reason if obstacle and not obstacle.passing else None
-
-        async with self._within(params.timeout, f"turn {turn_id} to be taken by "):
-            await self._ledger.until(lambda: turns.known(turn_id).status != "queued" or behind())
-        return methods.Sent(turns.known(turn_id), behind())
+        turn_id = session.turns.enqueue(prompt, params.key)
+        session.policy.apply()
+        return turn_id
 
     async def turn(self, params: methods.TurnQuery, _: Caller) -> methods.TurnView:
-        turns, record = self._session.turns, self._record
+        turns, requests = self._session.turns, self._session.requests
         turn_id = turns.last_id if params.id is None else params.id
 
         def news() -> bool:
-            turn = turns.get(turn_id)
-            return not turn or turn.finished or any(each.id not in params.seen for each in record.requests)
+            return not turns.is_open(turn_id) or any(r.id not in params.seen for r in requests.unclaimed())
 
         if params.wait:
             async with self._within(params.timeout, f"turn {turn_id} of "):
                 await self._ledger.until(news)
-        return methods.TurnView(turns.get(turn_id), record.requests)
+        return methods.TurnView(turns.get(turn_id), requests.unclaimed())
 
     async def wait(self, params: methods.Wait, _: Caller) -> methods.Waited:
         ledger, record, turns = self._ledger, self._record, self._session.turns
@@ -118,7 +122,9 @@ class _Service:
         def reached() -> bool:
             if params.states:
                 return any(s == record.state or ledger.entered[s] > before[s] for s in params.states)
-            return ledger.ended or record.state == "blocked" or (record.state == "idle" and not turns.busy)
+            if record.state == "blocked":
+                return bool(self._session.requests.unclaimed())
+            return ledger.ended or (record.state == "idle" and not turns.busy)
 
         async with self._within(params.timeout, ""):
             while not (reached() or ledger.ended):
@@ -180,10 +186,21 @@ class _Service:
             raise HutchError(
                 "wrong_state", "a session cannot settle its own requests", "answer from outside the session"
             )
-        requests = self._session.requests
-        request, option = requests.claim(params)
-        await self._whatever_the_caller_does(requests.settle(request, option, params.message))
+        if params.message is not None:
+            limits.check_prompt(params.message)
+            params.message = self._session.lane.check_prompt(params.message)
+        request, option = self._session.requests.claim(params)
+        await self._whatever_the_caller_does(self._settle(request, option, params.message))
         return request
+
+    async def _settle(self, request: Request, option: Option, message: str | None) -> None:
+        """Where a refusal cannot carry the user's reason, that follows as the next prompt."""
+        turns = self._session.turns
+        in_turn = turns.running
+        with turns.held():
+            told = await self._session.requests.settle(request, option, message)
+            if message and in_turn and not (told or self._ledger.ended):
+                turns.enqueue(message, first=True)
 
     async def interrupt(self, params: methods.Timed, _: Caller) -> Nothing:
         self._check_live()
@@ -238,6 +255,3 @@ class _Service:
         self._session.stop(params.grace)
         await self._ledger.until(lambda: False)
         return methods.Stopped(self._session.survivors)
-
-    async def hook(self, params: methods.Hook, caller: Caller) -> methods.Decision:
-        return methods.Decision(await self._session.lane.hook(params.payload, caller.pid))

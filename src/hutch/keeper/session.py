@@ -5,16 +5,18 @@ import contextlib
 import os
 import signal
 
+from msgspec.structs import replace
+
 from hutch.agents.card import Card
 from hutch.agents.catalog import Catalog
+from hutch.keeper import launch
 from hutch.keeper.desk import Desk
 from hutch.keeper.ledger import Ledger
+from hutch.keeper.recorder import Recorder
 from hutch.keeper.ssh_agent import AgentLink
 from hutch.keeper.viewers import Viewers
-from hutch.lanes.pty import hooks
 from hutch.lanes.pty.console import Console
 from hutch.lanes.pty.lane import PtyLane
-from hutch.process import environment
 from hutch.process.spawn import spawn
 from hutch.process.tree import Tree
 from hutch.store.home import Home
@@ -48,9 +50,9 @@ class Session:
         self.console = Console(spec.size, spec.cursor_row)
         self.viewers = Viewers(self.console, ledger)
         desk = Desk(ledger)
-        self.lane = PtyLane(self.console, desk, card)
+        self.lane = PtyLane(self.console, desk, card, cards)
         desk.connect(self.lane)
-        self.turns, self.requests = desk.turns, desk.requests
+        self.turns, self.requests, self.policy = desk.turns, desk.requests, desk.policy
         self.ssh_agent = AgentLink(ledger.folder)
         self.survivors: list[int] = []
         self.screen_watchers = 0
@@ -65,26 +67,20 @@ class Session:
         server.before_reply = ledger.flush
 
     def launch(self) -> None:
-        spec, folder = self._spec, self.ledger.folder
+        spec, ledger = self._spec, self.ledger
         prompt = None if spec.prompt is None else self.lane.check_prompt(spec.prompt)
-        env = environment.inherited(
-            spec.environment, clean=spec.clean_environment, markers=self._cards.markers
+        resumed = ledger.record.conversation if spec.resume else None
+        plan = launch.plan(spec, ledger.folder, self._cards, self._card, self.ssh_agent, resumed)
+        kept = launch.kept_variables(self._card, plan.environment)
+        ledger.stored.settings = replace(ledger.stored.settings, kept_variables=kept)
+        if spec.record:
+            Recorder(self.console, ledger)
+        pid = spawn(
+            plan.program, plan.argv, cwd=spec.cwd, env=plan.environment, stdio=(self.console.slave,) * 3
         )
-        env |= {"TERM": environment.TERM, "HUTCH_SESSION": folder.id, "PWD": spec.cwd}
-        if "HUTCH_HOME" in env or spec.clean_environment:
-            env["HUTCH_HOME"] = self.home.path  # a relative one would mean something else there
-        if agent_socket := env.get("SSH_AUTH_SOCK"):
-            env["SSH_AUTH_SOCK"] = self.ssh_agent.open(agent_socket)
-        program, *arguments = spec.command
-        if self._card and self._card.hooks:
-            flags, variables = hooks.install(self._card.hooks, folder.path)
-            arguments, env = flags + arguments, env | variables
-        env |= spec.extra_environment
-        path = environment.find_program(program, spec.cwd, env.get("PATH"))
-        pid = spawn(path, [program, *arguments], cwd=spec.cwd, env=env, stdio=(self.console.slave,) * 3)
         self.tree.lead(pid)
-        self.ledger.describe(pid=pid)
-        self.lane.begin()
+        ledger.describe(pid=pid)
+        self.lane.begin(pid, plan.environment, plan.conversation)
         if prompt is not None:
             self.turns.enqueue(prompt)
 
@@ -123,7 +119,9 @@ class Session:
             self.ledger.notice(f"cannot save the screen: {error.strerror}")
 
     def stop(self, grace: float) -> None:
-        if not self._stop_grace.done():
+        if self._stop_grace.done():
+            self.tree.hurry(grace)
+        else:
             self._stop_grace.set_result(grace)
 
     def abandon(self, grace: float) -> None:
@@ -134,8 +132,10 @@ class Session:
     async def serve(self) -> None:
         exited = asyncio.ensure_future(self.tree.leader_exited.wait())
         await asyncio.wait([exited, self._stop_grace], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
-        stopped = not exited.done()
-        self.turns.hold()
+        with self.turns.held():
+            await self._end(stopped=not exited.done())
+
+    async def _end(self, stopped: bool) -> None:
         if stopped and (group := self.console.foreground) not in (None, self.ledger.record.pid):
             with contextlib.suppress(OSError):  # a shell's job, which a real hang-up would reach
                 os.killpg(group or 0, signal.SIGHUP)

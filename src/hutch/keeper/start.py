@@ -8,7 +8,9 @@ import contextlib
 import os
 
 from hutch.agents import catalog
-from hutch.keeper import service
+from hutch.agents.card import Card
+from hutch.keeper import callbacks, service
+from hutch.keeper.launch import CALLBACK_SOCKET
 from hutch.keeper.ledger import Ledger
 from hutch.keeper.session import Session
 from hutch.model.build import PROTOCOL, VERSION
@@ -16,13 +18,17 @@ from hutch.model.errors import HutchError
 from hutch.model.records import Record, timestamp
 from hutch.process import survivors
 from hutch.store import files
-from hutch.store.folder import Folder, KeeperInfo, Stored
+from hutch.store.folder import Folder, KeeperInfo, Settings, Stored
 from hutch.store.home import Home, new_id, remove
 from hutch.system import host
+from hutch.terminal.keys import check_key
 from hutch.wire import methods
 from hutch.wire.server import Caller, Server
 
-OWNER_SOCKET, CALLBACK_SOCKET = "keeper.sock", "callback.sock"
+OWNER_SOCKET = "keeper.sock"
+
+_RESUME_LOCK_WAIT = 3.0  # a keeper that has just ended lets go within this; one that holds on is live
+_LASTING = ("parent", "meta", "created", "conversation", "usage", "quota", "artifacts")
 
 
 class Start:
@@ -37,26 +43,32 @@ class Start:
 
     async def _prepare(self, spec: methods.Start, _: Caller) -> methods.Prepared:
         """Take the name and open the sockets, so that a terminal can attach before the program starts."""
-        cards = catalog.load()
-        card = cards.choose(spec.agent, spec.command[0])
+        cards = catalog.load(catalog.user_directory(spec.environment), check_key)
+        card = cards.choose(spec.agent, spec.command)
         home = Home(spec.home)
+        ledger = _reopen(home, spec, card) if spec.resume else self._stage(home, spec, card)
+        folder = ledger.folder
+        with files.reporting("start the session"):
+            _log_to(folder.file("keeper.log"))
+            self.session = Session(home, ledger, self._server, spec, cards, card)
+            service.register(self._server, self.session)
+            callbacks.register(self._server, self.session)
+            await self._server.listen(folder.file(OWNER_SOCKET), "owner")
+            await self._server.listen(folder.file(CALLBACK_SOCKET), "callback")
+        return methods.Prepared(folder.id, ledger.record.name, [f.message for f in cards.faults.values()])
+
+    def _stage(self, home: Home, spec: methods.Start, card: Card | None) -> Ledger:
         with home.naming():
             _sweep(home)
             if spec.name:
                 home.check_free(spec.name)
             folder = home.folder(new_id())
-            stored = _first_record(folder.id, spec.name or home.free_name(spec.cwd), spec)
+            stored = _first_record(folder.id, spec.name or home.free_name(spec.cwd), spec, card)
             os.mkdir(folder.path, 0o700)
             self._folder = folder
             lock = files.hold_lock(folder.lock)
             folder.write(stored)
-        with files.reporting("start the session"):
-            _log_to(folder.file("keeper.log"))
-            self.session = Session(home, Ledger(folder, stored, lock), self._server, spec, cards, card)
-            service.register(self._server, self.session)
-            await self._server.listen(folder.file(OWNER_SOCKET), "owner")
-            await self._server.listen(folder.file(CALLBACK_SOCKET), "callback")
-        return methods.Prepared(folder.id, stored.record.name)
+            return Ledger(folder, stored, lock)
 
     async def _launch(self, _params: methods.Nothing, _: Caller) -> methods.Nothing:
         with files.reporting("start the session"):
@@ -84,7 +96,35 @@ class Start:
                 remove(self._folder)
 
 
-def _first_record(session_id: str, name: str, spec: methods.Start) -> Stored:
+def _reopen(home: Home, spec: methods.Start, card: Card | None) -> Ledger:
+    """An ended session, with a new keeper. On disk it stays as it was until the commit."""
+    folder = home.folder(spec.resume or "")
+    with files.reporting("resume the session"):
+        try:
+            lock = files.hold_lock(folder.lock, _RESUME_LOCK_WAIT)
+        except HutchError:
+            raise HutchError(
+                "wrong_state", f"{spec.name} is live", f"`hutch attach {spec.name}` joins it"
+            ) from None
+        old = folder.take_over()
+        if not (card and card.launch.resume):
+            raise HutchError(
+                "wrong_state", f"the card {spec.agent!r} cannot resume", "give it `launch.resume`"
+            )
+        folder.write(old)  # with the lock held again, `lost` would no longer be told from the lock
+        for name in (OWNER_SOCKET, CALLBACK_SOCKET):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(folder.file(name))
+        new = _first_record(folder.id, old.record.name, spec, card)
+        for field in _LASTING:
+            setattr(new.record, field, getattr(old.record, field))
+        new.settings, new.last_turn, new.last_request = old.settings, old.last_turn, old.last_request
+        ledger = Ledger(folder, new, lock)
+    ledger.notice(f"resumed, with the conversation {new.record.conversation}")
+    return ledger
+
+
+def _first_record(session_id: str, name: str, spec: methods.Start, card: Card | None) -> Stored:
     now = timestamp()
     record = Record(
         id=session_id,
@@ -108,7 +148,15 @@ def _first_record(session_id: str, name: str, spec: methods.Start) -> Stored:
         started=host.start_time(os.getpid()),
         mark=host.set_mark(session_id),
     )
-    return Stored(staged=True, record=record, keeper=keeper, env_names=sorted(spec.extra_environment))
+    settings = Settings(
+        agent=card.name if card else None,
+        clean_environment=spec.clean_environment,
+        variable_names=sorted(spec.extra_environment),
+        on_request=spec.on_request,
+        trust=spec.trust,
+        recorded=spec.record,
+    )
+    return Stored(staged=True, record=record, keeper=keeper, settings=settings)
 
 
 def _sweep(home: Home) -> None:

@@ -4,18 +4,21 @@ At most one sent prompt is in flight, and only the lane's word that the agent to
 """
 
 import asyncio
+import contextlib
 import traceback
 from collections import deque
+from collections.abc import Iterator
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from hutch.keeper.ledger import Ledger
 from hutch.lanes.base import Lane, Obstacle, Outcome
 from hutch.model.errors import HutchError
-from hutch.model.limits import QUEUED_PROMPTS
+from hutch.model.limits import KEYS, QUEUED_PROMPTS
 from hutch.model.records import Turn, TurnError
+from hutch.store import turns as stored_turns
 
-REMEMBERED = 16  # finished turns; clients find older ones in the journal
+REMEMBERED = 16  # finished turns; older ones are read from the journal
 NO_AGENT_WAIT = 15.0  # how long queued prompts wait while nothing shows that an agent is there
 
 _DEAF = ("running", "unknown")
@@ -27,53 +30,88 @@ class Turns:
         self._lane = lane
         self._turns: dict[int, Turn] = {}
         self._finished: deque[int] = deque()
-        self._queue: deque[int] = deque()  # its head is the one in flight
+        self._queue: deque[int] = deque()
+        self._in_flight: int | None = None  # the head of the queue, while the lane delivers it
         self._running: int | None = None
         self._delivery: asyncio.Task[None] | None = None
         self._giving_up: asyncio.TimerHandle | None = None
         self._holds = 0
-        self.last_id = 0
+        self._verdict: TurnError | None = None  # the running turn fails with this, however it ends
+        self._keys: dict[str, int] = {}
+        self._key_of: dict[int, str] = {}  # of the turns that are not finished
+        self._take_over()
+
+    def _take_over(self) -> None:
+        """A resumed session goes on with the numbers and keys that it had, and closes what was left open."""
+        stored, unfinished, keys = self._ledger.stored, list[Turn](), list[tuple[str, int]]()
+        for turn, key in stored_turns.history(self._ledger.folder):
+            stored.last_turn = max(stored.last_turn, turn.id)
+            unfinished += [turn] * (not turn.finished)
+            keys += [(key, turn.id)] if key and len(keys) < KEYS else []
+        self._keys = dict(reversed(keys))
+        self._key_of = {turn_id: key for key, turn_id in keys if any(t.id == turn_id for t in unfinished)}
+        for turn in reversed(unfinished):
+            self._store(stored_turns.without_keeper(turn))
+
+    @property
+    def last_id(self) -> int:
+        return self._ledger.stored.last_turn
 
     def get(self, turn_id: int) -> Turn | None:
-        return self._turns.get(turn_id)
+        known = turn_id in self._turns or not 0 < turn_id <= self.last_id
+        return self._turns.get(turn_id) if known else stored_turns.find(self._ledger.folder, turn_id)
 
-    def known(self, turn_id: int) -> Turn:
-        """A turn that is unfinished, or has only just finished."""
-        return self._turns[turn_id]
+    def is_queued(self, turn_id: int) -> bool:
+        return turn_id in self._queue
+
+    def is_open(self, turn_id: int) -> bool:
+        return turn_id == self._running or turn_id in self._queue
+
+    def with_key(self, key: str | None) -> int | None:
+        return None if key is None else self._keys.get(key)
+
+    @property
+    def running(self) -> bool:
+        return self._running is not None
 
     @property
     def busy(self) -> bool:
-        return bool(self._queue) or self._running is not None
+        return bool(self._queue) or self.running
 
     def _store(self, turn: Turn) -> None:
         self._turns[turn.id] = turn
-        self._ledger.add_event("turn", turn=turn)
+        key = self._key_of.get(turn.id)
+        self._ledger.add_event("turn", turn=turn, **({"key": key} if key else {}))
         if turn.finished:
+            self._key_of.pop(turn.id, None)
             self._finished.append(turn.id)
             if len(self._finished) > REMEMBERED:
-                # Later, so that the callers who wait for that turn have had it.
-                asyncio.get_running_loop().call_later(1, self._turns.pop, self._finished.popleft(), None)
+                del self._turns[self._finished.popleft()]
 
-    def _add(self, origin: str, status: str, prompt: str | None) -> int:
-        self.last_id += 1
+    def _add(self, origin: str, status: str, prompt: str | None, key: str | None = None) -> int:
+        self._ledger.stored.last_turn += 1
+        if key is not None:
+            self._keys[key], self._key_of[self.last_id] = self.last_id, key
+            if len(self._keys) > KEYS:
+                del self._keys[next(iter(self._keys))]
         self._store(Turn(id=self.last_id, origin=origin, status=status, prompt=prompt))
         return self.last_id
 
     def _finish(self, turn_id: int, outcome: Outcome) -> None:
-        fields = {name: getattr(outcome, name) for name in outcome.__struct_fields__}
-        self._store(replace(self._turns[turn_id], **fields))
+        self._store(replace(self._turns[turn_id], **asdict(outcome)))
 
-    def enqueue(self, prompt: str) -> int:
-        if len(self._queue) >= QUEUED_PROMPTS:
+    def enqueue(self, prompt: str, key: str | None = None, *, first: bool = False) -> int:
+        if len(self._queue) >= QUEUED_PROMPTS and not first:
             raise HutchError(
                 "wrong_state",
                 f"{QUEUED_PROMPTS} prompts are queued already",
                 "wait for some, or drop them all with `hutch interrupt`",
             )
-        self._queue.append(self._add("send", "queued", prompt))
+        turn_id = self._add("send", "queued", prompt, key)
+        self._queue.insert(self._in_flight is not None if first else len(self._queue), turn_id)
         self._ledger.set_unseen(None)
         self.advance()
-        return self._queue[-1]
+        return turn_id
 
     def obstacle(self, turn_id: int) -> Obstacle | None:
         """What a queued turn waits for. None if it is on its way in, or is no longer queued."""
@@ -100,7 +138,8 @@ class Turns:
             self._giving_up = None
         free = not (self._holds or self._delivery) and self._running is None
         if self._queue and free and self._lane.obstacle() is None:
-            self._delivery = asyncio.create_task(self._deliver(self._queue[0]))
+            self._in_flight = self._queue[0]
+            self._delivery = asyncio.create_task(self._deliver(self._in_flight))
 
     def _give_up(self) -> None:
         self._giving_up = None
@@ -113,7 +152,7 @@ class Turns:
             traceback.print_exc()
             outcome = Outcome("unknown", error=TurnError("protocol", f"the keeper failed: {error!r}"))
         finally:
-            self._delivery = None
+            self._delivery = self._in_flight = None
         if outcome and outcome.status != "queued" and turn_id in self._queue:
             self._queue.remove(turn_id)
             self._finish(turn_id, outcome)
@@ -122,7 +161,7 @@ class Turns:
 
     def taken(self) -> None:
         self.end(Outcome("unknown"))
-        self._running = self._queue.popleft()
+        self._running, self._in_flight = self._queue.popleft(), None
         self._store(replace(self._turns[self._running], status="running"))
 
     def begin(self, origin: str, prompt: str | None) -> None:
@@ -137,38 +176,50 @@ class Turns:
     def end(self, outcome: Outcome) -> None:
         if self._running is not None:
             turn_id, self._running = self._running, None
+            if self._verdict and outcome.status != "failed":
+                outcome = replace(outcome, status="failed", error=self._verdict)
+            self._verdict = None
             self._finish(turn_id, outcome)
             self._ledger.set_unseen(outcome.status if outcome.status in ("done", "failed") else None)
             self.advance()
 
     def drop_queued(self, error: TurnError | None = None) -> None:
         """All but the one in flight, whose fate only the lane knows."""
-        while len(self._queue) > bool(self._delivery and not self._taken_already()):
-            self._finish(self._queue.pop(), Outcome("undelivered", error=error))
+        for turn_id in [each for each in self._queue if each != self._in_flight]:
+            self._queue.remove(turn_id)
+            self._finish(turn_id, Outcome("undelivered", error=error))
 
-    def _taken_already(self) -> bool:
-        return self._running is not None and self._turns[self._running].origin == "send"
-
-    async def interrupt(self) -> None:
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """No prompt goes in within the block."""
         self._holds += 1
         try:
+            yield
+        finally:
+            self._holds -= 1
+            self.advance()
+
+    async def interrupt(self) -> None:
+        with self.held():
             self.drop_queued()
             if self._delivery:
                 await asyncio.wait([self._delivery])
                 self.drop_queued()
             await self._lane.interrupt()
-        finally:
-            self._holds -= 1
-            self.advance()
 
-    def hold(self) -> None:
-        """No more prompts go in: the session is ending."""
-        self._holds += 1
+    async def fail(self, error: TurnError) -> None:
+        """End the running turn as failed. Queued ones keep their places."""
+        if self.running:
+            self._verdict = error
+            with self.held():
+                await self._lane.interrupt()
 
-    async def close(self, stopped: bool) -> None:
-        """The agent has ended."""
+    def agent_gone(self, stopped: bool) -> None:
         error = TurnError("agent_exited", "the session was stopped" if stopped else "the agent exited")
-        if self._delivery:
-            await asyncio.wait([self._delivery])
         self.end(Outcome("interrupted" if stopped else "failed", error=error))
         self.drop_queued(error)
+
+    async def close(self, stopped: bool) -> None:
+        if self._delivery:
+            await asyncio.wait([self._delivery])
+        self.agent_gone(stopped)

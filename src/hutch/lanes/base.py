@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from hutch.model.records import Option, TurnError, Usage
+from hutch.model.records import Option, Quota, TurnError, Usage
 
 
 class Question(Struct, frozen=True, kw_only=True):
@@ -37,11 +37,19 @@ class Reporter(Protocol):
     """The keeper, as a lane sees it. What is reported in one step is published together."""
 
     def set_state(self, state: str, source: str) -> None: ...
+    def hold_state(self, state: str | None, source: str) -> None:
+        """The next state is not ready to be shown. Until then it is `state`, or with None the last one."""
+
     def describe(self, **fields: Any) -> None:
         """Set plain fields of the record."""
 
     def add_event(self, kind: str, **fields: Any) -> None: ...
     def notice(self, message: str) -> None: ...
+    def add_usage(self, usage: Usage, total_cost: float | None = None) -> None: ...
+    def set_quota(self, quota: Quota) -> None: ...
+    def agent_left(self) -> None:
+        """The agent has gone, and the session goes on."""
+
     def prompt_taken(self) -> None:
         """The prompt that is being delivered is now the running turn."""
 
@@ -74,8 +82,8 @@ class Lane(Protocol):
         An outcome of `queued` means that nothing was sent, and it may be tried again.
         """
 
-    async def settle(self, request_id: str, option: Option, message: str | None) -> None:
-        """Answer once, and return when the agent has taken the answer."""
+    async def settle(self, request_id: str, option: Option, message: str | None) -> bool:
+        """Answer once, and return when the agent has taken the answer: whether it got the message too."""
 
     async def interrupt(self) -> None: ...
     def explain(self) -> list[str]: ...

@@ -29,6 +29,7 @@ Code = Literal[
 # Every other code, one from a newer keeper included, exits 1.
 _EXIT_STATUS = {
     "usage": 2,
+    "bad_config": 2,
     "not_found": 3,
     "ambiguous": 3,
     "name_taken": 4,

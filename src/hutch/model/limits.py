@@ -18,6 +18,12 @@ QUEUED_PROMPTS = 100
 META_KEYS = 64
 META_BYTES = 64 * KIB  # the record is rewritten on every change of state
 VIEWERS = 32
+KEY_LENGTH = 256  # of an idempotency key
+KEYS = 10_000  # idempotency keys that a session remembers; past that the oldest is forgotten
+NOTES = 64  # each of previews, artifacts and quotas; past that the oldest goes
+NOTE_LENGTH = 4096
+REPORTS_A_SECOND = 200  # on the callback socket
+CAST_BYTES = 256 * MIB  # of a recording, which then stops
 CONNECTIONS = 512  # on each socket of a keeper; both together stay under the usual descriptor limit
 MIN_SIZE = (2, 1)  # one column destroys wide text
 MAX_SIZE = (1000, 500)
@@ -74,6 +80,13 @@ def check_prompt(prompt: str) -> None:
             "usage",
             f"the prompt is longer than {PROMPT_BYTES // MIB} MiB",
             "put the text in a file, and name the file in the prompt",
+        )
+
+
+def check_key(key: str | None) -> None:
+    if key is not None and not 0 < len(key) <= KEY_LENGTH:
+        raise HutchError(
+            "usage", "the idempotency key is empty or too long", f"use 1 to {KEY_LENGTH} characters"
         )
 
 

@@ -7,18 +7,25 @@ import time
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 STATES = ("starting", "working", "blocked", "idle", "unknown", "running", "exited", "lost")
 ENDED = ("exited", "lost")
 
 
 class Usage(Struct, frozen=True):
-    """Tokens and cost. A figure that the agent does not report is None, never 0."""
+    """Tokens and cost. `input` includes `cached_input`. What the agent does not report is None, never 0."""
 
     input: int | None = None
     cached_input: int | None = None
     output: int | None = None
     cost_usd: float | None = None
+
+    def plus(self, other: "Usage", sign: int = 1) -> "Usage":
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Usage(
+            *(ours if theirs is None else round((ours or 0) + sign * theirs, 9) for ours, theirs in pairs)
+        )
 
 
 class Option(Struct, frozen=True):
@@ -102,6 +109,7 @@ class Record(Struct, kw_only=True):
     source: str = "process"
     needs: str | None = None
     hooks: str = "off"
+    hooks_cure: str | None = None  # what to do, while the hooks are `silent`
     requests: list[Request] = []
     conversation: str | None = None
     usage: Usage = Usage()

@@ -11,7 +11,7 @@ TERM = "xterm-256color"
 
 # They describe the session or terminal that the caller is in, which the program is not in.
 _ENCLOSING = (
-    *("HUTCH_SESSION", "HUTCH_HOOK", "COLUMNS", "LINES", "TERMCAP"),
+    *("HUTCH_SESSION", "HUTCH_CALLBACK", "HUTCH_HOOK", "COLUMNS", "LINES", "TERMCAP"),
     *("TMUX", "TMUX_PANE", "STY", "ZELLIJ", "ZELLIJ_PANE_ID", "ZELLIJ_SESSION_NAME"),
 )
 _CLEAN = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_*", "TZ", "TMPDIR", "HUTCH_HOME")
@@ -24,6 +24,8 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
 def inherited(caller: Mapping[str, str], *, clean: bool, markers: Iterable[str]) -> dict[str, str]:
     """The caller's variables, less those that mark an enclosing session or agent."""
     dropped = (*_ENCLOSING, *markers)
+    if caller.get("TERM_PROGRAM") in ("tmux", "screen"):  # programs would wrap their sequences for it
+        dropped += ("TERM_PROGRAM", "TERM_PROGRAM_VERSION")
     return {
         name: value
         for name, value in caller.items()

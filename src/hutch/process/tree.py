@@ -20,6 +20,7 @@ class Tree:
     def __init__(self, mark: int | None) -> None:
         self._mark = mark
         self._leader: int | None = None
+        self._deadline = float("inf")
         self._changed = asyncio.Event()
         self.leader_exited = asyncio.Event()
         self.status: int | None = None  # the leader's exit code, or its signal negated, once reaped
@@ -27,7 +28,7 @@ class Tree:
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._on_child)
 
     def lead(self, pid: int) -> None:
-        self._leader, self.status = pid, None
+        self._leader, self.status, self._deadline = pid, None, float("inf")
         self.leader_exited.clear()
 
     def _on_child(self) -> None:
@@ -63,14 +64,19 @@ class Tree:
     async def end(self, polite: int, grace: float) -> list[int]:
         """Ask, wait up to `grace` seconds, then kill. Returns the pids that could not be ended."""
         loop = asyncio.get_running_loop()
-        deadline = loop.time() + grace
+        self.hurry(grace)
         self.signal_group(polite, signal.SIGCONT)
         asked = {self._leader}
-        while (members := self._members()) and loop.time() < deadline:
+        while (members := self._members()) and loop.time() < self._deadline:
             _signal(set(members) - asked, signal.SIGTERM, signal.SIGCONT)
             asked.update(members)
-            await self._wait_for_change(deadline)
+            await self._wait_for_change(self._deadline)
         return await self.kill()
+
+    def hurry(self, grace: float) -> None:
+        """Kill no later than `grace` seconds from now."""
+        self._deadline = min(self._deadline, asyncio.get_running_loop().time() + grace)
+        self._changed.set()
 
     async def kill(self) -> list[int]:
         """One pass over the tree loses to a process that keeps forking. This loop cannot: each death hands

@@ -39,10 +39,10 @@ def replace(path: str, data: bytes, mode: int = 0o600) -> None:
         os.close(descriptor)
 
 
-def hold_lock(path: str) -> int:
+def hold_lock(path: str, wait: float = LOCK_WAIT) -> int:
     """The descriptor that holds the lock."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    deadline, pause = time.monotonic() + LOCK_WAIT, 0.001
+    deadline, pause = time.monotonic() + wait, 0.001
     try:
         while time.monotonic() < deadline:
             try:
@@ -53,7 +53,7 @@ def hold_lock(path: str) -> int:
                 pause = min(pause * 2, 0.02)
         raise HutchError(
             "storage",
-            f"another process has held {path} for {LOCK_WAIT:g} s",
+            f"another process has held {path} for {wait:g} s",
             "look for a suspended hutch process, and resume or end it",
         )
     except BaseException:

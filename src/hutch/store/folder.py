@@ -13,6 +13,8 @@ from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
 from hutch.store import files
 
+CAST = "output.cast"
+
 
 class KeeperInfo(Struct, frozen=True, kw_only=True):
     """How to reach the keeper, and how to tell its processes from later ones with the same pids."""
@@ -25,6 +27,18 @@ class KeeperInfo(Struct, frozen=True, kw_only=True):
     mark: int | None
 
 
+class Settings(Struct, frozen=True, kw_only=True):
+    """How the session was started, as far as `resume` needs it. Of `-e` variables, only the names."""
+
+    agent: str | None = None
+    clean_environment: bool = False
+    variable_names: list[str] = []
+    kept_variables: dict[str, str] = {}
+    on_request: str = "wait"
+    trust: bool = False
+    recorded: bool = False
+
+
 class Stored(Struct, kw_only=True):
     """The content of record.json."""
 
@@ -32,7 +46,9 @@ class Stored(Struct, kw_only=True):
     staged: bool = False  # the start is not committed: the name is taken, but nobody sees the session
     record: Record
     keeper: KeeperInfo
-    env_names: list[str] = []
+    settings: Settings = Settings()
+    last_turn: int = 0
+    last_request: int = 0
 
 
 class Folder:
@@ -41,6 +57,7 @@ class Folder:
         self.id = os.path.basename(path)
         self.lock = self.file("lock")
         self._record = self.file("record.json")
+        self._found: dict[str, Any] = {}  # as it was on disk, with any fields of a newer build
 
     def file(self, name: str) -> str:
         return f"{self.path}/{name}"
@@ -75,20 +92,26 @@ class Folder:
             record.state, record.source, record.needs, record.requests = "lost", "process", None, []
         return stored, raw
 
+    def take_over(self) -> Stored:
+        """The record of a session that has no keeper, for the new holder of its lock."""
+        stored, self._found = self._load(alive=False)
+        return stored
+
     def write(self, stored: Stored) -> None:
-        """For the holder of the lock."""
-        files.replace(self._record, codec.encode(stored) + b"\n")
+        """For the holder of the lock. Fields that this build does not know are kept."""
+        content: object = stored
+        if found := self._found:
+            known = msgspec.to_builtins(stored)
+            sections = {name: found.get(name, {}) | known[name] for name in ("record", "keeper", "settings")}
+            content = found | known | sections
+        files.replace(self._record, codec.encode(content) + b"\n")
 
     @contextlib.contextmanager
     def editing(self) -> Iterator[Stored]:
-        """Change the record of a session that has no keeper. Fields of a newer build are kept."""
+        """Change the record of a session that has no keeper."""
         with files.locked(self.lock):
-            stored, raw = self._load(alive=False)
-            yield stored
-            known = msgspec.to_builtins(stored)
-            for section in ("record", "keeper"):
-                known[section] = raw[section] | known[section]
-            files.replace(self._record, codec.encode(raw | known) + b"\n")
+            yield (stored := self.take_over())
+            self.write(stored)
 
     def save_screen(self, size: tuple[int, int], paint: bytes) -> None:
         header = codec.encode({"format": files.FORMAT, "size": size})

@@ -59,8 +59,10 @@ def release_memory() -> None:
     """The allocator gives free pages back by itself."""
 
 
-def children() -> list[int]:
-    return [child.pid for child in psutil.Process().children()]
+def children(parent: int | None = None) -> list[int]:
+    with contextlib.suppress(psutil.Error):
+        return [child.pid for child in psutil.Process(parent).children()]
+    return []
 
 
 def has_exited(child: int) -> bool:

@@ -83,13 +83,16 @@ def release_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def children() -> list[int]:
-    """This process's direct children, unreaped ones included."""
-    me = os.getpid()
-    if not os.path.exists(f"/proc/self/task/{me}/children"):  # a kernel without CONFIG_PROC_CHILDREN
-        return [pid for pid in _pids() if parent_of(pid) == me]
-    tasks = os.listdir("/proc/self/task")
-    return [int(pid) for task in tasks for pid in _read(f"/proc/self/task/{task}/children").split()]
+def children(parent: int | None = None) -> list[int]:
+    """The direct children of a process, by default this one; unreaped ones included."""
+    parent = parent or os.getpid()
+    if not os.path.exists("/proc/thread-self/children"):  # a kernel without CONFIG_PROC_CHILDREN
+        return [pid for pid in _pids() if parent_of(pid) == parent]
+    try:
+        tasks = os.listdir(f"/proc/{parent}/task")
+    except OSError:
+        return []
+    return [int(pid) for task in tasks for pid in _read(f"/proc/{parent}/task/{task}/children").split()]
 
 
 def has_exited(child: int) -> bool:

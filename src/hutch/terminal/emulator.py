@@ -170,6 +170,10 @@ class Emulator:
         self._listener.statuses.clear()
         return statuses
 
+    def clear_statuses(self) -> None:
+        """Whatever reported has gone without saying so."""
+        self._listener.board.apply(status.Clear())
+
     def take_status_faults(self) -> list[str]:
         """Why reports were discarded."""
         faults = list(self._listener.faults)

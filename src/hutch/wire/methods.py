@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from hutch.model.records import Record, Request, Turn
+from hutch.model.records import Artifact, Preview, Quota, Record, Request, Turn
 from hutch.model.screen import Screen
 
 # Authority comes from the socket: the starter's private pair, the owner's socket, or the callback socket.
@@ -62,15 +62,21 @@ class Start(Struct, kw_only=True):
     clean_environment: bool = False
     meta: dict[str, str] = {}
     prompt: str | None = None
+    on_request: Literal["wait", "deny", "fail"] = "wait"
+    trust: bool = False
+    record: bool = False
+    resume: str | None = None  # the id of the session to bring back
 
 
 class Prepared(Struct):
     id: str
     name: str
+    warnings: list[str] = []
 
 
 class Send(Timed):
     prompt: str
+    key: str | None = None
 
 
 class Sent(Struct):
@@ -178,6 +184,12 @@ class Hook(Struct):
     payload: dict[str, Any]
 
 
+class StateReport(Struct):
+    state: Literal["idle", "working", "blocked", "done", "error", "clear"]
+    kind: Literal["permission", "question", "auth"] | None = None
+    message: str = ""
+
+
 class Decision(Struct):
     output: str = ""  # what the hook prints
 
@@ -202,3 +214,7 @@ EXPLAIN = Method("explain", Nothing, Explanation, access="owner", gate=GATED)
 STOP = Method("stop", Stop, Stopped, access="owner", gate=Gate("stopping is the way out of a skew"))
 
 HOOK = Method("hook", Hook, Decision, access="callback", gate=Gate("the helper is the keeper's own copy"))
+REPORT_STATE = Method("report.state", StateReport, Nothing, access="callback", gate=GATED)
+REPORT_PREVIEW = Method("report.preview", Preview, Nothing, access="callback", gate=GATED)
+REPORT_ARTIFACT = Method("report.artifact", Artifact, Nothing, access="callback", gate=GATED)
+REPORT_QUOTA = Method("report.quota", Quota, Nothing, access="callback", gate=GATED)

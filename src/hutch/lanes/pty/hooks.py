@@ -1,6 +1,7 @@
 """Gives one launch its hooks, and tells the agent's own reports from those of an agent nested in it."""
 
 import os
+import re
 import shlex
 import sys
 
@@ -24,8 +25,11 @@ exec "$python" -I -S {helper} {directory} 2>/dev/null
 _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh")
 
 
-def install(hooks: Hooks, directory: str) -> tuple[list[str], dict[str, str]]:
-    """Write the files into the session's directory. Returns the arguments and variables that load them."""
+def install(hooks: Hooks, directory: str, environment: dict[str, str], outer_hook: str | None) -> list[str]:
+    """Write the files into the session's directory, add the variables, and return the arguments.
+
+    `outer_hook` is the helper of an enclosing session, whose plugin this agent must not load.
+    """
     with open(os.path.join(os.path.dirname(hutch.hook.__file__), "helper.py"), "rb") as source:
         files.replace(f"{directory}/hook.py", source.read())
     paths = {
@@ -35,13 +39,42 @@ def install(hooks: Hooks, directory: str) -> tuple[list[str], dict[str, str]]:
     }
     shim = _SHIM.format_map({name: shlex.quote(path) for name, path in paths.items()})
     files.replace(f"{directory}/hook.sh", os.fsencode(shim))
-    values = {"dir": directory, "hook": codec.encode(COMMAND).decode()}
+    values = {"dir": directory, "hook": _json(COMMAND), "plugin_url": _json(_plugin_url(directory))}
     for name, template in hooks.files.items():
         path = os.path.join(directory, name)
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
         files.replace(path, os.fsencode(expand(template, values)))
-    variables = {name: expand(template, values) for name, template in hooks.env.items()}
-    return [expand(word, values) for word in hooks.args], {"HUTCH_HOOK": f"{directory}/hook.sh", **variables}
+    outer = _plugin_url(os.path.dirname(outer_hook)) if outer_hook else None
+    for name, template in hooks.env.items():
+        environment[name] = _combine(environment.get(name), expand(template, values), outer)
+    environment["HUTCH_HOOK"] = f"{directory}/hook.sh"
+    return [expand(word, values) for word in hooks.args]
+
+
+def _json(value: object) -> str:
+    return codec.encode(value).decode()
+
+
+def _plugin_url(directory: str) -> str:
+    plain = re.compile(rb"[\w/.~-]")
+    path = (bytes([byte]) for byte in os.fsencode(f"{directory}/plugin/index.js"))
+    return "file://" + "".join(byte.decode() if plain.match(byte) else f"%{byte[0]:02X}" for byte in path)
+
+
+def _combine(theirs: str | None, ours: str, unwanted: str | None) -> str:
+    """A variable that the user has set is never lost: JSON objects are joined, and anything else is left."""
+    if not theirs:
+        return ours
+    try:
+        old, new = codec.decode(os.fsencode(theirs)), codec.decode(ours.encode())
+        for key, value in new.items():
+            both = isinstance(value, list) and key in old
+            old[key] = (
+                [*(item for item in old[key] if item != unwanted), *value] if both else old.get(key, value)
+            )
+    except (ValueError, TypeError, AttributeError):
+        return theirs
+    return _json(old)
 
 
 class Voice:

@@ -1,10 +1,19 @@
 """The terminal lane as a whole: passes evidence to its parts, and publishes the state that they agree on."""
 
 import asyncio
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Mapping
 from typing import Any
 
 from hutch.agents import reports
+from hutch.agents.attention import Said
 from hutch.agents.card import Activity, Card
+from hutch.agents.catalog import Catalog
+from hutch.agents.reports import Report
+from hutch.agents.transcript import Transcripts
 from hutch.lanes.base import Obstacle, Outcome, Reporter
 from hutch.lanes.pty import typist
 from hutch.lanes.pty.console import Console
@@ -13,15 +22,14 @@ from hutch.lanes.pty.hooks import Voice
 from hutch.lanes.pty.tracker import Tracker
 from hutch.lanes.pty.watch import Watch
 from hutch.model.errors import HutchError
-from hutch.model.records import Option
+from hutch.model.records import Option, timestamp
 from hutch.terminal.keyboard import Key
 
-FIRST_REPORT_ALLOWANCE = 5.0  # after the agent is at its prompt; then its hooks are `silent`
-_KEY_GAP = 0.1  # so that Esc is not read as Alt with the next key
+FIRST_REPORT_ALLOWANCE = 5.0  # after it is due; then the hooks are `silent`
+_KEY_GAP = 0.15  # so that Esc is not read as Alt with the next key
 
 _HOOK_ACTIVITY: dict[str, Activity] = {
     "prompt": "working",
-    "tool": "working",
     "stop": "done",
     "fail": "error",
     "interrupt": "idle",
@@ -29,67 +37,83 @@ _HOOK_ACTIVITY: dict[str, Activity] = {
 
 
 class PtyLane:
-    def __init__(self, console: Console, reporter: Reporter, card: Card | None) -> None:
+    def __init__(self, console: Console, reporter: Reporter, card: Card | None, catalog: Catalog) -> None:
         self._console = console
         self._reporter = reporter
-        self._watch = Watch(console, reporter, card)
+        self._launched = card
+        self._watch = Watch(console, reporter, card, catalog)
         self._tracker = Tracker(self._watch, reporter)
         self._dialogs = Dialogs(console, self._watch, reporter)
         self._typist = typist.Typist(console, self._watch, self._tracker)
         self._voice = Voice()
-        self._hooks = "pending" if card and card.hooks else "off"
+        self._environment: Mapping[str, str] = {}
         self._report_due: float | None = None
         self._obstacle: Obstacle | None = None
         self._watch.on_step = self._step
+        self._watch.on_leave = self._agent_left
+        self._watch.on_arrive = self._agent_arrived
 
-    def begin(self) -> None:
+    def begin(self, leader: int, environment: Mapping[str, str], conversation: str | None) -> None:
         """The program has started."""
-        card = self._watch.card
-        self._reporter.describe(agent=card.name if card else None)
+        self._watch.leader, self._environment = leader, environment
+        self._watch.hooks = "pending" if self._launched and self._launched.hooks else "off"
+        self._agent_arrived()
+        if self._tracker.transcripts:
+            self._tracker.transcripts.follow(conversation)
         self._watch.step()
 
+    def _agent_arrived(self) -> None:
+        card = self._watch.card
+        self._reporter.describe(agent=card.name if card else None)
+        if card and card.transcript:
+            self._tracker.transcripts = Transcripts(card.transcript, self._environment, time.time())
+
+    def _agent_left(self) -> None:
+        """What was in the foreground of a shell has gone, and the keyboard is the shell's again."""
+        self._tracker.close()
+        self._dialogs.close()
+        self._reporter.agent_left()
+        self._reporter.describe(agent=None, conversation=None)
+
     def _step(self) -> None:
-        verdict = self._watch.verdict
+        watch, verdict = self._watch, self._watch.verdict
         self._tracker.step()
         self._dialogs.step()
         self._check_hooks()
         # A state is held back until what goes with it is ready: a turn's result, or a request.
-        early = (verdict.state == "idle" and self._tracker.running) or (
-            verdict.state == "blocked" and not self._dialogs.open
-        )
-        if not early:
-            self._reporter.set_state(verdict.state, verdict.source)
+        early = self._tracker.running if verdict.state == "idle" else not self._dialogs.open
+        if early and verdict.state in ("idle", "blocked"):
+            self._reporter.hold_state("working" if self._tracker.running else None, verdict.source)
         else:
-            self._reporter.set_state("working" if self._watch.evidence.ready else "starting", verdict.source)
+            self._reporter.set_state(verdict.state, verdict.source)
         if (obstacle := self._typist.obstacle()) != self._obstacle or obstacle is None:
             self._obstacle = obstacle
             self._reporter.way_changed()
+        if watch.evidence.sight.suspended and self._launched:
+            with contextlib.suppress(OSError):  # there is no shell here in which to type `fg`
+                os.killpg(watch.leader, signal.SIGCONT)
 
     def _check_hooks(self) -> None:
-        watch = self._watch
-        if self._hooks == "pending" and watch.evidence.ready:
+        watch, hooks = self._watch, self._launched and self._launched.hooks
+        due = hooks and (self._tracker.count if hooks.first == "prompt" else watch.evidence.ready_at)
+        if hooks and due and watch.hooks == "pending":
             self._report_due = self._report_due or watch.now()
             if watch.elapsed(self._report_due, FIRST_REPORT_ALLOWANCE):
-                self._hooks = "silent"
-                self._reporter.notice("the agent's hooks are silent: its first report is overdue")
-        self._reporter.describe(hooks=self._hooks)
+                watch.hooks = "silent"
+                self._reporter.notice(f"the hooks are silent: their first report is overdue; {hooks.cure}")
+        cure = hooks.cure if hooks and watch.hooks == "silent" else None
+        self._reporter.describe(hooks=watch.hooks, hooks_cure=cure)
 
     async def hook(self, payload: dict[str, Any], helper: int) -> str:
         """Take a hook's report, and return what the hook is to print."""
-        card = self._watch.card
-        if not (card and card.hooks):
+        if not (self._launched and self._launched.hooks):
             raise HutchError("wrong_state", "this session's program has no card with hooks", "use --agent")
-        report = reports.read(card.hooks, payload)
-        if not self._voice.is_ours(helper):
+        report = reports.read(self._launched.hooks, payload)
+        if not self._voice.is_ours(helper) or self._watch.closed:
             return ""
         self._console.catch_up()  # what the agent wrote before it ran the hook comes first
-        self._hooks, self._tracker.hooks_work = "ok", True
-        if report.conversation and not report.child:
-            self._reporter.describe(conversation=report.conversation)
-        if report.meaning == "tool":
-            self._reporter.add_event("tool", tool=report.tool, input=report.input)
-        if report.meaning in _HOOK_ACTIVITY and not (report.child or report.pending):
-            self._watch.evidence.heard(_HOOK_ACTIVITY[report.meaning], report.event, self._watch.now())
+        self._watch.hooks = "ok"
+        self._note(report)
         self._tracker.hear(report)
         decision = self._dialogs.hear(report)
         self._watch.step()
@@ -100,8 +124,31 @@ class PtyLane:
         finally:
             asyncio.get_running_loop().call_soon(self._watch.step)  # the agent may have cancelled the hook
 
+    def _note(self, report: Report) -> None:
+        if report.meaning == "tool":
+            self._reporter.add_event("tool", tool=report.tool, input=report.input)
+        elif report.meaning == "retry":
+            when = f" at {timestamp(report.retry_at)}" if 0 < (report.retry_at or 0) < 1e11 else ""
+            self._reporter.notice(f"the agent will try again{when}: {report.reply}")
+        if report.child:
+            return
+        if report.conversation:
+            self._reporter.describe(conversation=report.conversation)
+            if self._tracker.transcripts:
+                self._tracker.transcripts.follow(report.conversation, report.transcript, certain=True)
+        if report.meaning in _HOOK_ACTIVITY and not report.pending:
+            self._watch.evidence.hook = Said(_HOOK_ACTIVITY[report.meaning], self._watch.now())
+
+    def report_state(self, activity: Activity | None, kind: str | None, message: str) -> None:
+        """A script's word on its own state, which counts as a hook's."""
+        self._console.catch_up()
+        self._watch.evidence.hook = Said(activity, self._watch.now(), message, kind)
+        self._watch.step()
+
     def saw_keys(self, pressed: list[tuple[Key, int]]) -> None:
+        self._watch.key_at = self._watch.now()
         self._typist.saw_keys(pressed)
+        self._dialogs.saw_keys()
         for key, _ in pressed:
             if key == "enter":
                 self._tracker.entered_at = self._watch.now()
@@ -109,6 +156,9 @@ class PtyLane:
                 self._tracker.interrupting()
         if self._watch.verdict.state != "running":
             self._watch.step_at(self._watch.now() + typist.KEY_REST)
+
+    def refresh(self) -> None:
+        self._watch.look_afresh()
 
     def check_prompt(self, prompt: str) -> str:
         return typist.check_prompt(prompt)
@@ -119,24 +169,40 @@ class PtyLane:
     async def deliver(self, prompt: str) -> Outcome | None:
         return await self._typist.deliver(prompt)
 
-    async def settle(self, request_id: str, option: Option, message: str | None) -> None:
-        await self._dialogs.settle(request_id, option, message)
+    async def settle(self, request_id: str, option: Option, message: str | None) -> bool:
+        return await self._dialogs.settle(request_id, option, message)
 
     async def interrupt(self) -> None:
         watch, tracker = self._watch, self._tracker
         watch.look_afresh()
-        # At rest, Esc opens menus; in a start-up dialog it quits.
-        if tracker.running and watch.verdict.state != "idle":
-            tracker.interrupting()
+        count = tracker.count
+
+        def over() -> bool:
+            return not tracker.running or tracker.count != count or watch.closed
+
+        # Esc in a dialog may only refuse that one thing, and leave the turn going.
+        for _ in range(2):
+            in_dialog = watch.verdict.state == "blocked"
+            if in_dialog:  # keys that come before it is drawn are lost
+                await watch.until(lambda: watch.evidence.sight.dialog or not self._expects_dialog(), 2)
             for key in watch.card.input.interrupt if watch.card else ("Esc",):
-                self._console.writer.write(self, self._console.encode(key))
-                await asyncio.sleep(_KEY_GAP)
-        if not await watch.until(lambda: not tracker.running or watch.closed, ANSWER_WAIT):
-            raise HutchError(
-                "not_confirmed",
-                f"the agent is still {watch.verdict.state}, {ANSWER_WAIT:g} s after its interrupt key",
-                "it may have background tasks; look with `hutch screen`, or end it with `hutch stop`",
-            )
+                # At rest, Esc opens menus; in a start-up dialog it quits.
+                if not over() and watch.verdict.state != "idle":
+                    tracker.interrupting()
+                    self._console.writer.write(self, self._console.encode(key))
+                    await asyncio.sleep(_KEY_GAP)
+            if await watch.until(over, ANSWER_WAIT / 4 if in_dialog else ANSWER_WAIT):
+                return
+            if not in_dialog:
+                break
+        raise HutchError(
+            "not_confirmed",
+            f"the agent is still {watch.verdict.state} after its interrupt key",
+            "it may have background tasks; look with `hutch screen`, or end it with `hutch stop`",
+        )
+
+    def _expects_dialog(self) -> bool:
+        return self._watch.verdict.state == "blocked" and bool(self._watch.card and self._watch.card.dialogs)
 
     def explain(self) -> list[str]:
         verdict = self._watch.verdict

@@ -1,43 +1,50 @@
-"""Finds where turns begin and end on a terminal, and ties each to its prompt and its reply."""
+"""Finds where turns begin and end on a terminal, and ties each to its prompt, its reply and its usage."""
 
+import math
+import time
 import unicodedata
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
-from hutch.agents import reports
-from hutch.agents.attention import NEVER
+from hutch.agents.attention import NEVER, Said
 from hutch.agents.reports import Report
 from hutch.agents.sight import find
+from hutch.agents.transcript import Exchange, Transcripts
 from hutch.lanes.base import Outcome, Reporter
+from hutch.lanes.pty import outcome
 from hutch.lanes.pty.watch import Watch
-from hutch.model.records import TurnError
+from hutch.model.records import TurnError, Usage, timestamp
 
-HOOK_ALLOWANCE = 1.0  # between a status report and the hook that gives its details
-WORK_ALLOWANCE = 20.0  # between the hook that takes a prompt and any other sign of work
+PROMPT_HOOK_ALLOWANCE = 1.0  # between the first sign of work and the hook that names the prompt
+WORK_ALLOWANCE = 20.0  # between that hook and any other sign of work
 ENTER_ALLOWANCE = 10.0  # between a person's Enter and the turn that it is taken to have begun
+SEARCH_AFTER = 0.3  # at rest; until then the agent's own transcript may just be late
+_LOOK_AGAIN = 0.025  # at a transcript, for the moment in which a turn's end waits for it
+_REPLY_TAIL = 40  # letters of a reply that must be on the screen, to tie a transcript to this terminal
 
 
 class _Turn(Struct):
     began: float
     sent: str | None = None  # the prompt, if hutch sent it
     announced: bool = False
+    named: bool = False  # its prompt is known
     worked: bool = False
-    prompted: bool = False  # the agent has said which prompt it is working on
-    stop: Report | None = None
-    failure: Report | None = None
-    interrupted: bool = False
     resting_since: float | None = None
+    usage: Usage = Usage()
+    facts: outcome.Gathered = field(default_factory=outcome.Gathered)
 
 
 class Tracker:
-    """`hooks_work`, `entered_at` and `expected` are set from outside, before the step that reads them."""
+    """Its public attributes are set from outside, before the step that reads them."""
 
     def __init__(self, watch: Watch, reporter: Reporter) -> None:
         self._watch = watch
         self._reporter = reporter
         self._turn: _Turn | None = None
-        self._count = 0
-        self.hooks_work = False
+        self._last_end = timestamp()
+        self.count = 0
+        self.transcripts: Transcripts | None = None
         self.entered_at = NEVER  # when a person last pressed Enter
         self.expected: str | None = None  # the prompt whose Enter hutch has pressed
 
@@ -46,48 +53,57 @@ class Tracker:
         return self._turn is not None
 
     def interrupting(self) -> None:
-        """A key that interrupts was pressed."""
+        """A key that may interrupt was pressed."""
         if self._turn and self._watch.verdict.state in ("working", "blocked"):
-            self._turn.interrupted = True
+            self._turn.facts.interrupt_key = True
 
     def hear(self, report: Report) -> None:
-        if report.child:
+        if report.meaning == "prompt" and not report.child:
+            self._prompted(report.prompt)
+        if report.usage:
+            self._reporter.add_usage(report.usage)
+        if not (turn := self._turn) or report.child:
             return
-        if report.meaning == "prompt":
-            self._prompted(report.prompt or "")
-        elif not (turn := self._turn):
-            return
-        elif report.meaning == "stop" and not report.pending:
+        turn.usage = turn.usage.plus(report.usage or Usage())
+        if report.meaning == "stop" and not report.pending:
             # A later stop under another id answers what a person typed ahead, not this turn's prompt.
-            if turn.stop is None or turn.stop.turn == report.turn:
-                turn.stop = report
+            if turn.facts.stop is None or turn.facts.stop.turn == report.turn:
+                turn.facts.stop = report
         elif report.meaning == "fail":
-            turn.failure = report
+            turn.facts.failure = report
         elif report.meaning == "interrupt":
-            turn.interrupted = True
+            turn.facts.interrupted = True
 
-    def _prompted(self, prompt: str) -> None:
-        if self._turn and self._turn.resting_since is not None and self._turn.prompted:
-            self._end(self._outcome(self._turn, final=True))
+    def _prompted(self, prompt: str | None) -> None:
+        if self._turn and self._turn.resting_since is not None and self._turn.facts.hooked:
+            self._try_to_end(self._turn, math.inf)
         turn = self._turn or self._begin()
-        if turn.prompted:  # typed ahead, or the agent's note to itself: it joins the running turn
+        if turn.named:  # typed ahead, or the agent's note to itself: it joins the running turn
             return
-        if turn.sent is not None and not self._is_command(turn.sent) and not _holds(prompt, turn.sent):
+        if (
+            turn.sent is not None
+            and prompt is not None
+            and not (turn.facts.command or _holds(prompt, turn.sent))
+        ):
             error = TurnError("protocol", "the agent began another prompt in place of this one")
-            self._end(Outcome("unknown", error=error))
+            self._end(turn, Outcome("unknown", error=error))
             turn = self._begin()
-        turn.prompted = True
-        if turn.sent is None and turn.announced:
-            self._reporter.turn_prompted(self._origin(turn, prompt), prompt)
-        elif turn.sent is None:
-            self._announce(turn, prompt)
+        turn.facts.hooked, turn.facts.command = True, False
+        self._name(turn, prompt)
 
-    def _is_command(self, prompt: str) -> bool:
-        return bool((card := self._watch.card) and find(card.input.command, prompt))
+    def _name(self, turn: _Turn, prompt: str | None) -> None:
+        turn.named = prompt is not None
+        if not turn.announced:
+            turn.announced = True
+            self._reporter.turn_began(self._origin(turn, prompt), prompt)
+        elif turn.sent is None and prompt is not None:
+            self._reporter.turn_prompted(self._origin(turn, prompt), prompt)
 
     def _begin(self) -> _Turn:
         self._turn = turn = _Turn(self._watch.now(), sent=self.expected)
+        self.count += 1
         if self.expected is not None:
+            turn.facts.command = bool((card := self._watch.card) and find(card.input.command, self.expected))
             self.expected, turn.announced = None, True
             self._reporter.prompt_taken()
         return turn
@@ -97,83 +113,108 @@ class Tracker:
             return "agent"
         if turn.began < self.entered_at + ENTER_ALLOWANCE:
             return "terminal"
-        # Before any turn it may be a prompt from the command line.
-        return "agent" if self._count and self.entered_at == NEVER else "unknown"
-
-    def _announce(self, turn: _Turn, prompt: str | None = None) -> None:
-        turn.announced = True
-        self._reporter.turn_began(self._origin(turn, prompt), prompt)
+        # The first may be a prompt from the command line.
+        return "agent" if self.count > 1 and self.entered_at == NEVER else "unknown"
 
     def step(self) -> None:
-        watch, turn = self._watch, self._turn
-        state = watch.verdict.state
+        watch, turn, verdict = self._watch, self._turn, self._watch.verdict
+        wants_login = verdict.state == "blocked" and watch.evidence.reported.kind == "auth"
         if turn is None:
-            asks = state == "blocked" and not self._wants_login()
-            if not (state == "working" or (asks and self.expected is not None)):
+            asks = verdict.state == "blocked" and not wants_login
+            if not (verdict.state == "working" or (asks and self.expected is not None)):
                 return
             turn = self._begin()
-        at_rest = state in ("idle", "running") or (state == "blocked" and self._wants_login())
         # Commands such as /clear look like work for a moment, and fire no prompt hook.
-        brief = self.hooks_work and not watch.elapsed(turn.began, HOOK_ALLOWANCE)
-        if not turn.announced and (not brief or watch.verdict.activity in ("blocked", "done", "error")):
-            self._announce(turn)
-        if not at_rest:
-            turn.worked, turn.resting_since = True, None
-        elif not (turn.worked or turn.stop or turn.failure or watch.elapsed(turn.began, WORK_ALLOWANCE)):
+        brief = watch.hooks_work and verdict.activity in ("working", "idle", "running")
+        if not turn.announced and (not brief or watch.elapsed(turn.began, PROMPT_HOOK_ALLOWANCE)):
+            self._name(turn, None)
+        facts = turn.facts
+        if not (verdict.state in ("idle", "running") or wants_login):
+            turn.worked, turn.resting_since, facts.rest = True, None, Said()
+        elif not (turn.worked or facts.stop or facts.failure or watch.elapsed(turn.began, WORK_ALLOWANCE)):
             pass  # the hook has come first, and this is still the rest from before the turn
         elif not turn.announced:
-            self._turn = None
+            self._turn, self.count = None, self.count - 1
         else:
             turn.resting_since = turn.resting_since or watch.now()
-            if outcome := self._outcome(turn, final=watch.elapsed(turn.resting_since, HOOK_ALLOWANCE)):
-                self._end(outcome)
+            if facts.rest.activity in (None, "idle"):  # `done` may turn into `idle` with the next key
+                said = {"status": watch.evidence.status, "hook": watch.evidence.hook}.get(verdict.source)
+                stale = verdict.state == "running" or not turn.worked
+                facts.rest, facts.rest_source = Said("idle") if stale or not said else said, verdict.source
+            if not self._try_to_end(turn, watch.now() - turn.resting_since):
+                watch.step_at(watch.now() + _LOOK_AGAIN)
 
-    def _wants_login(self) -> bool:
-        record = self._watch.evidence.record
-        return record is not None and record.kind == "auth"
+    def _try_to_end(self, turn: _Turn, waited: float) -> bool:
+        facts = turn.facts
+        facts.ending = self._watch.current_ending()
+        facts.exchange = self._exchange(turn, search=waited >= SEARCH_AFTER)
+        if not (result := outcome.decide(self._watch.card, facts, waited, time.time())):
+            return False
+        if facts.exchange and not turn.named:
+            self._name(turn, facts.exchange.prompt)
+        self._end(turn, result)
+        return True
 
-    def _outcome(self, turn: _Turn, final: bool) -> Outcome | None:
-        """None while a hook that would say more may still come."""
-        watch = self._watch
-        card, activity, said = watch.card, watch.verdict.activity, watch.evidence.status.detail
-        patient = self.hooks_work and not final
-        if turn.failure:
-            message = turn.failure.reply or said or "the agent reported a failure"
-            return Outcome("failed", error=reports.turn_error(card, message, turn.failure.error))
-        if self._wants_login() and activity == "blocked":
-            return None if patient else Outcome("failed", error=TurnError("auth", said or "it wants a login"))
-        if activity == "error":
-            error = reports.turn_error(card, said or "the agent reported an error")
-            return None if patient else Outcome("failed", error=error)
-        if turn.stop and (activity == "done" or not turn.interrupted):
-            return Outcome("done", turn.stop.reply)
-        if activity == "done":
-            return None if patient and turn.prompted else Outcome("done")
-        if turn.interrupted:
-            return Outcome("interrupted")
-        if turn.sent is not None and self._is_command(turn.sent) and not turn.prompted:
-            return Outcome("done")
-        if card and watch.verdict.source == "status":
-            return Outcome(card.idle_ends_turn_as)
-        return None if patient else Outcome("unknown")
+    def _exchange(self, turn: _Turn, search: bool) -> Exchange | None:
+        def is_this_turn(exchange: Exchange) -> bool:
+            ours = turn.sent is None or turn.facts.stop or _holds(exchange.prompt, turn.sent)
+            return exchange.time >= self._last_end and bool(ours)
 
-    def _end(self, outcome: Outcome | None) -> None:
-        if self._turn and self._turn.announced and outcome:
-            self._reporter.turn_ended(outcome)
-        if self._turn and self.entered_at <= self._turn.began:
+        def shown(reply: str) -> bool:
+            return _letters(reply)[-_REPLY_TAIL:] in _letters(self._watch.recent_text())
+
+        if self.transcripts is None:
+            return None
+        return self.transcripts.exchange(is_this_turn, shown if search else None)
+
+    def _collect(self) -> Usage:
+        """Pass on what the transcript has gained. Returns the usage since the last turn's end."""
+        if not (reader := self.transcripts and self.transcripts.reader):
+            return Usage()
+        total = since_last_end = Usage()
+        for when, usage in reader.usage:
+            total = total.plus(usage)
+            since_last_end = since_last_end.plus(usage) if when >= self._last_end else since_last_end
+        reader.usage.clear()
+        self._reporter.add_usage(total, reader.total_cost)
+        self._reporter.describe(**({"conversation": reader.conversation} if reader.conversation else {}))
+        for quota in reader.quota.values():
+            self._reporter.set_quota(quota)
+        return since_last_end
+
+    def _end(self, turn: _Turn, result: Outcome) -> None:
+        usage = turn.usage.plus(self._collect())
+        if turn.announced:
+            self._reporter.turn_ended(replace(result, usage=usage))
+        if self.entered_at <= turn.began:
             self.entered_at = NEVER
-        self._turn, self._count = None, self._count + 1
+        # A prompt that a person has typed ahead is recorded from the moment that the agent came to rest.
+        rested_for = self._watch.now() - (turn.resting_since or self._watch.now())
+        self._turn, self._last_end = None, timestamp(time.time() - rested_for)
 
     def close(self) -> None:
-        """The program has ended. A turn that it had finished keeps its result."""
-        if (turn := self._turn) and (turn.resting_since is not None or turn.stop or turn.failure):
-            self._end(self._outcome(turn, final=True))
+        """The agent has gone. A turn that it had finished keeps its result; any other is the keeper's."""
+        turn = self._turn
+        if turn and (turn.resting_since is not None or turn.facts.failure):
+            said_nothing = turn.facts.rest_source == "process" and not (turn.facts.stop or turn.facts.failure)
+            if not said_nothing:
+                self._try_to_end(turn, math.inf)
+        if self.transcripts:
+            self.transcripts.refresh()
+            self._collect()
+        self._turn, self.transcripts = None, None
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", text)))
 
 
 def _holds(received: str, sent: str) -> bool:
-    """Agents trim, normalise and wrap a prompt, so only its letters and digits are compared."""
-
-    def letters(text: str) -> str:
-        return "".join(filter(str.isalnum, unicodedata.normalize("NFC", text)))
-
-    return letters(sent) in letters(received)
+    """Agents trim, normalise and wrap a prompt, and complete `@names`, so only the rest's letters count."""
+    words = (word for word in sent.split() if not word.startswith("@"))
+    letters, position = _letters(received), 0
+    for word in map(_letters, words):
+        if (found := letters.find(word, position)) < 0:
+            return False
+        position = found + len(word)
+    return True

@@ -7,7 +7,6 @@ once. A second Enter could approve a command, so a prompt that is not taken is `
 import asyncio
 import re
 
-from hutch.agents.attention import NEVER
 from hutch.agents.card import Input
 from hutch.agents.sight import find
 from hutch.lanes.base import Obstacle, Outcome
@@ -59,7 +58,6 @@ class Typist:
         self._watch = watch
         self._tracker = tracker
         self._typed = 0  # characters since the last Enter; all there is to go by without a card
-        self._key_at = NEVER
         self._draft_is_ours = False  # nobody has typed since hutch did
         self._stuck = False  # an untaken prompt is in a program whose input hutch cannot see or clear
         self._box_missing_since: float | None = None
@@ -73,7 +71,6 @@ class Typist:
         for key, count in pressed:
             if key == "passive":
                 continue
-            self._key_at = self._watch.now()
             if key in ("enter", "interrupt", "kill"):
                 self._typed, self._stuck = 0, False
             elif key == "backspace":
@@ -97,8 +94,10 @@ class Typist:
         self._box_missing_since = None
         if (draft and not (self._draft_is_ours and self._rules.clear)) if self._rules.box else self._typed:
             return Obstacle("a draft in the agent's input box")
-        unseen = self._typed and watch.output_at < self._key_at
-        if not watch.elapsed(self._key_at, ECHO_PATIENCE if unseen else KEY_REST):
+        if not watch.elapsed(watch.evidence.ready_at or watch.now(), self._rules.warm_up):
+            return Obstacle("the agent's start", passing=True)
+        unseen = self._typed and watch.output_at < watch.key_at
+        if not watch.elapsed(watch.key_at, ECHO_PATIENCE if unseen else KEY_REST):
             return Obstacle("someone's typing", passing=True)
         if not self._console.writer.free:
             watch.step_at(watch.now() + KEY_REST)
@@ -108,7 +107,7 @@ class Typist:
     def _state_obstacle(self) -> Obstacle | None:
         evidence, state = self._watch.evidence, self._watch.verdict.state
         # After a refused key, Claude Code stays `blocked` with no dialog, and takes prompts.
-        may_retry = evidence.record and evidence.record.kind == "auth" and evidence.sight.draft is not None
+        may_retry = evidence.status.kind == "auth" and evidence.sight.draft is not None
         if evidence.sight.dialog or (state == "blocked" and not may_retry):
             return Obstacle("a dialog", passing=state != "blocked")
         if state == "working" or self._tracker.running:
@@ -163,7 +162,9 @@ class Typist:
         if rules.box:
             await watch.until(lambda: watch.evidence.sight.draft or self._state_obstacle(), TAKE_WAIT)
         await self._until_drawn(rules.enter_delay)
-        watch.look_afresh()
+        if find(rules.folded, watch.evidence.sight.draft or ""):  # it has put a space after its placeholder
+            writer.write(self, self._console.encode("Backspace"))
+            await self._until_drawn(rules.enter_delay)
         if watch.closed or (rules.box and not watch.evidence.sight.draft):
             return "the prompt did not appear in the input box"
         if obstacle := self._state_obstacle():
@@ -172,23 +173,23 @@ class Typist:
 
     async def _until_drawn(self, delay: float) -> None:
         """An Enter that follows text too closely is taken for part of it."""
-        evidence, deadline = self._watch.evidence, self._watch.now() + TAKE_WAIT
+        watch, deadline = self._watch, self._watch.now() + TAKE_WAIT
         while True:
-            draft = evidence.sight.draft
+            draft = watch.evidence.sight.draft
             await asyncio.sleep(delay)
-            self._watch.look_afresh()
-            if evidence.sight.draft == draft or self._watch.now() > deadline:
+            watch.look_afresh()
+            if watch.evidence.sight.draft == draft or watch.now() > deadline:
                 return
 
     async def _clear(self) -> bool:
         """Take hutch's own text out of the box: an interrupted prompt comes back there."""
         watch, keys = self._watch, self._rules.clear
         deadline = watch.now() + TAKE_WAIT
-        while draft := watch.evidence.sight.draft:
+        while watch.evidence.sight.draft:
             if watch.now() > deadline or watch.closed or self._state_obstacle():
                 return False
             self._console.writer.write(self, b"".join(self._console.encode(k) * _CLEAR_REPEATS for k in keys))
-            await watch.until(lambda seen=draft: watch.evidence.sight.draft != seen, KEY_REST)  # type: ignore[misc]
+            await watch.until_sight_changes(KEY_REST)
         return True
 
     async def _confirm(self, prompt: str) -> Outcome | None:

@@ -3,34 +3,42 @@
 import asyncio
 from collections.abc import Callable
 
-from hutch.agents import sight
 from hutch.agents.attention import NEVER, Evidence, judge
 from hutch.agents.card import Card
+from hutch.agents.catalog import Catalog
 from hutch.lanes.base import Reporter
+from hutch.lanes.pty import foreground
 from hutch.lanes.pty.console import Console
+from hutch.lanes.pty.view import SYNC, view_of
 from hutch.model.status import Status
 
 LOOK_EVERY = 0.04  # at most, while output flows; reading the screen costs about 0.2 ms
 FRAME_PATIENCE = 0.5  # for a synchronised frame to end, before the screen is read half drawn
 # Status reports are taken one by one up to this rate and burst. Past it only the latest counts.
 REPORTS_A_SECOND, REPORT_BURST = 100, 300
-_SYNC = 2026
+_RECENT_ROWS = 200
 
 
 class Watch:
     """Calls `on_step` after every change of evidence, and at each time that was asked for with `step_at`."""
 
-    def __init__(self, console: Console, reporter: Reporter, card: Card | None) -> None:
+    def __init__(self, console: Console, reporter: Reporter, card: Card | None, catalog: Catalog) -> None:
+        self._catalog = None if card else catalog  # an agent that was launched is never looked for
         self._console = console
         self._reporter = reporter
         self._loop = asyncio.get_running_loop()
         self.now = self._loop.time
         self.evidence = Evidence(card=card, started=self.now())
         self.verdict = judge(self.evidence, self.now())
-        self.output_at = NEVER
+        self.leader = 0
+        self.hooks = "off"
+        self.output_at = self.key_at = NEVER
         self.closed = False
         self.on_step: Callable[[], None] = lambda: None
-        self._looked_at = NEVER
+        self.on_arrive: Callable[[], None] = lambda: None
+        self.on_leave: Callable[[], None] = lambda: None
+        self._guest: tuple[int | None, int] | None = None  # the pid, if known, and group of a job that speaks
+        self._looked_at, self._looked_revision = NEVER, -1
         self._look: asyncio.TimerHandle | None = None
         self._step: asyncio.TimerHandle | None = None
         self._allowance, self._allowance_at = float(REPORT_BURST), self.now()
@@ -42,26 +50,63 @@ class Watch:
     def card(self) -> Card | None:
         return self.evidence.card
 
+    @property
+    def hooks_work(self) -> bool:
+        return self.hooks in ("pending", "ok")
+
     def _on_output(self, _: bytes) -> None:
         emulator = self._console.emulator
         self.output_at = now = self.now()
-        for records in emulator.take_statuses():
+        if statuses := emulator.take_statuses():
+            self._take(statuses)
+        for fault in emulator.take_status_faults():
+            self._reporter.notice(f"a status report was discarded: {fault}")
+        if self._look is None:
+            # Without a card there is no screen to read, only a new job to notice.
+            soonest = now if self.card else now + LOOK_EVERY
+            when = max(soonest, self._looked_at + LOOK_EVERY)
+            self._look = self._loop.call_at(when, self._look_when_drawn, now)
+
+    def _take(self, statuses: list[tuple[Status, ...]]) -> None:
+        self._check_foreground()
+        if (
+            self._catalog
+            and not self._guest
+            and (group := self._console.foreground) not in (None, self.leader)
+        ):
+            self._guest = None, group or 0
+        for records in statuses:
+            now = self.now()
             self._allowance += (now - self._allowance_at) * REPORTS_A_SECOND
             self._allowance, self._allowance_at = min(self._allowance, REPORT_BURST), now
             self._skipped = records if self._allowance < 1 else None
             if self._skipped is None:
                 self._allowance -= 1
-                self.evidence.saw_statuses(records, self.now())
+                self.evidence.saw_statuses(records, now)
                 self.step()
-        for fault in emulator.take_status_faults():
-            self._reporter.notice(f"a status report was discarded: {fault}")
-        if self._look is None and (self.card or self._skipped is not None):
-            self._look = self._loop.call_at(
-                max(now, self._looked_at + LOOK_EVERY), self._look_when_drawn, now
-            )
+
+    def _check_foreground(self) -> None:
+        """In a shell, an agent and its reports count only while that job has the keyboard."""
+        if self._catalog is None or self.closed:
+            return
+        group = self._console.foreground
+        if guest := self._guest:
+            pid, its_group = guest
+            if group != its_group or (pid is not None and not foreground.in_group(pid, group)):
+                self.on_leave()
+                self._guest, self._skipped = None, None
+                self._console.emulator.clear_statuses()
+                self.evidence = Evidence(card=None, started=self.now())
+        # An agent's interface reads keys, not lines; its one-shot modes are no use to `send`.
+        if self.card or not group or self._console.line_mode:
+            return
+        if found := foreground.recognise(self._catalog, group):
+            self._guest = found[1], group
+            self.evidence = Evidence(card=found[0], started=self.now(), status=self.evidence.status)
+            self.on_arrive()
 
     def _look_when_drawn(self, since: float) -> None:
-        if self._console.emulator.mode(_SYNC) and self.now() < since + FRAME_PATIENCE:
+        if self._console.emulator.mode(SYNC) and self.now() < since + FRAME_PATIENCE:
             self._look = self._loop.call_later(LOOK_EVERY / 4, self._look_when_drawn, since)
         else:
             self.look()
@@ -70,22 +115,22 @@ class Watch:
         """Read the screen now."""
         if self._look:
             self._look.cancel()
-        self._look, self._looked_at = None, self.now()
-        evidence, emulator = self.evidence, self._console.emulator
+        self._look, self._looked_at, self._looked_revision = None, self.now(), self._console.revision
+        self._check_foreground()
         if self._skipped is not None:
-            evidence.saw_statuses(self._skipped, self.now())
+            self.evidence.saw_statuses(self._skipped, self.now())
             self._skipped = None
         if self.card:
-            reported = evidence.status.activity == "blocked"
-            seen = sight.read(
-                self.card,
-                emulator.text(),
-                emulator.solid_text,
-                reported=reported,
-                starting=not evidence.ready,
-            )
-            evidence.saw_screen(emulator.title, seen, self.now())
+            emulator = self._console.emulator
+            self.evidence.saw_screen(emulator.title, view_of(emulator), self.now())
         self.step()
+
+    def current_ending(self) -> tuple[str, str] | None:
+        """What the screen says of the last turn, unless it has changed since it was read."""
+        return self.evidence.sight.ending if self._looked_revision == self._console.revision else None
+
+    def recent_text(self) -> str:
+        return self._console.emulator.text(_RECENT_ROWS)
 
     def look_afresh(self) -> None:
         """Before a key that must not land in the wrong place: take in all that has been written."""
@@ -99,7 +144,7 @@ class Watch:
             self._step.cancel()
             self._step = None
         self.verdict = judge(self.evidence, self.now())
-        self.evidence.ready |= self.verdict.state in ("idle", "working")
+        self.evidence.note_readiness(self.verdict, self.now())
         self.step_at(self.verdict.until)
         self.on_step()
         self._stepped.set()
@@ -128,6 +173,10 @@ class Watch:
         except TimeoutError:
             pass
         return bool(condition())
+
+    async def until_sight_changes(self, timeout: float) -> None:
+        before = self.evidence.sight
+        await self.until(lambda: self.evidence.sight != before, timeout)
 
     def close(self) -> None:
         self.closed = True

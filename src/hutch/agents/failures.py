@@ -1,0 +1,41 @@
+"""Sorts an agent's words for a failure into a code, and finds when to try again."""
+
+import calendar
+import re
+import time
+
+from hutch.agents.card import Card
+from hutch.agents.sight import find, first_match
+from hutch.model.records import TurnError, timestamp
+
+_DAY = 86400
+_CLOCK = re.compile(r"(\d{1,2})(?::(\d\d))?\s*([ap]m)?\s*\(?([\w/+-]*)", re.IGNORECASE)
+
+
+def classify(
+    card: Card | None, message: str, now: float, kind: str | None = None, retry_at: float | None = None
+) -> TurnError:
+    """`kind` is the agent's own name for the failure. `now` and `retry_at` are seconds since 1970."""
+    code = (card and first_match(card.errors, f"{kind or ''}\n{message}")) or "agent_error"
+    if retry_at is None and card and (match := find(card.retry_at, message)):
+        retry_at = next_clock_time(match[match.lastindex or 0], now)
+    known = retry_at is not None and now - _DAY < retry_at < now + 366 * _DAY
+    return TurnError(code, message, timestamp(retry_at) if known else None)
+
+
+def next_clock_time(text: str, now: float) -> float | None:
+    """When a clock next shows a time such as `11:16 AM` or `3pm (UTC)`. None in a zone that is not ours."""
+    if not (match := _CLOCK.match(text)):
+        return None
+    hour, minute, half, zone = int(match[1]), int(match[2] or 0), (match[3] or "").lower(), match[4]
+    if hour > 23 or minute > 59 or not (half or match[2]) or zone not in ("", "UTC", *time.tzname):
+        return None
+    hour = hour % 12 + 12 * (half == "pm") if half else hour
+    for day in (now, now + _DAY):
+        if zone == "UTC":
+            moment = float(calendar.timegm((*time.gmtime(day)[:3], hour, minute, 0)))
+        else:
+            moment = time.mktime((*time.localtime(day)[:3], hour, minute, 0, 0, 0, -1))
+        if moment > now - 60:  # the agent shows no seconds
+            return moment
+    return None

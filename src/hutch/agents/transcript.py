@@ -1,0 +1,192 @@
+"""Reads an agent's own transcript for what the terminal does not say: replies, usage and quota."""
+
+import glob
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from hutch.agents import card
+from hutch.agents.reports import dig, expand, is_id
+from hutch.model import codec
+from hutch.model.limits import MIB
+from hutch.model.records import Quota, Usage, timestamp
+
+READ_BYTES = 16 * MIB  # at a time; of a longer stretch only the end is read
+CANDIDATES = 16  # the most recently written files, when the conversation is not known
+_REMEMBERED_IDS = 256  # a message is written again only while it is one of the latest
+
+
+class Exchange(Struct):
+    """The last prompt in a transcript, and what has answered it so far."""
+
+    prompt: str
+    time: str
+    reply: str | None = None
+    final: bool = False
+
+
+def root(rules: card.Transcript, environment: Mapping[str, str]) -> str:
+    home = environment.get("HOME") or os.path.expanduser("~")
+    return environment.get(rules.root_variable or "") or rules.root.replace("~", home, 1)
+
+
+def paths(rules: card.Transcript, environment: Mapping[str, str], conversation: str | None) -> list[str]:
+    """The files of one conversation, or of all, the most recently written first."""
+    wanted = glob.escape(conversation) if conversation else "*"
+    name = expand(rules.files, {"id": wanted, "short_id": wanted[:8]})
+    return sorted(glob.glob(f"{glob.escape(root(rules, environment))}/{name}"), key=_written, reverse=True)
+
+
+def _written(path: str) -> float:
+    try:
+        return os.stat(path).st_mtime
+    except OSError:
+        return 0
+
+
+def _meets(line: Any, where: card.Where) -> bool:
+    return all(
+        bool(dig(line, path)) == wanted if isinstance(wanted, bool) else dig(line, path) == wanted
+        for path, wanted in where.items()
+    )
+
+
+def _value(line: Any, rule: card.Line | None) -> Any:
+    return dig(line, rule.value) if rule and _meets(line, rule.where) else None
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, list):
+        return "".join(part for part in value if isinstance(part, str)) or None
+    return value if isinstance(value, str) else None
+
+
+def _number(value: Any) -> float | None:
+    return value if isinstance(value, int | float) and 0 <= value < 1e15 else None
+
+
+class Reader:
+    """One file, followed from where it was left. Lines from before `since` only name the conversation."""
+
+    def __init__(self, rules: card.Transcript, path: str, since: str) -> None:
+        self._rules, self.path, self._since = rules, path, since
+        self._offset = 0
+        self._counted: dict[str, Usage] = {}
+        self.conversation: str | None = None
+        self.exchange: Exchange | None = None
+        self.usage: list[tuple[str, Usage]] = []  # with its time, until somebody takes it
+        self.total_cost: float | None = None
+        self.quota: dict[str, Quota] = {}
+
+    def read(self) -> None:
+        try:
+            with open(os.open(self.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+                size = os.fstat(file.fileno()).st_size
+                if size - self._offset > READ_BYTES and not self._offset:
+                    self._take(file.readline(MIB))  # the first line may be the one that names it
+                start = max(self._offset if self._offset <= size else 0, size - READ_BYTES)
+                file.seek(start)
+                lines = file.read(READ_BYTES).rpartition(b"\n")
+        except (OSError, ValueError):
+            return
+        self._offset = start + len(lines[0]) + len(lines[1])
+        for line in lines[0].split(b"\n"):
+            self._take(line)
+
+    def _take(self, data: bytes) -> None:
+        try:
+            line, rules = codec.decode(data), self._rules
+        except ValueError:
+            return
+        if self.conversation is None and is_id(named := _value(line, rules.conversation)):
+            self.conversation = named
+        if (cost := _number(_value(line, rules.total_cost))) is not None:
+            self.total_cost = cost
+        if not isinstance(time := dig(line, rules.time), str) or time < self._since:
+            return
+        if (prompt := _text(_value(line, rules.prompt))) is not None:
+            self.exchange = Exchange(prompt, time)
+        elif self.exchange and _meets(line, rules.reply.where):
+            self.exchange.reply = _text(dig(line, rules.reply.value)) or None
+            self.exchange.final = bool(self.exchange.reply) and _meets(line, rules.reply.final)
+        if rules.usage and _meets(line, rules.usage.where):
+            self._count(line, rules.usage, time)
+        for name, path in rules.quota.items():
+            if (used := _number(dig(line, f"{path}.used_percent"))) is not None:
+                resets = _number(dig(line, f"{path}.resets_at"))
+                self.quota[name] = Quota(name, used, timestamp(resets) if resets and resets < 1e11 else None)
+
+    def _count(self, line: Any, rule: card.UsageLine, time: str) -> None:
+        def figure(paths: list[str]) -> int | None:
+            numbers = [number for path in paths if (number := _number(dig(line, path))) is not None]
+            return int(sum(numbers)) if numbers else None
+
+        usage, key = (
+            Usage(figure(rule.input), figure(rule.cached_input), figure(rule.output)),
+            dig(line, rule.id),
+        )
+        before = self._counted.pop(str(key), None)
+        if usage != before:
+            self.usage.append((time, usage.plus(before, sign=-1) if before else usage))
+        self._counted[str(key)] = usage
+        if len(self._counted) > _REMEMBERED_IDS:
+            del self._counted[next(iter(self._counted))]
+
+
+class Transcripts:
+    """Finds the running agent's file: by a hook's word, by its conversation, or by what it holds."""
+
+    def __init__(self, rules: card.Transcript, environment: Mapping[str, str], since: float) -> None:
+        self._rules, self._environment = rules, environment
+        self._since_seconds, self._since = since, timestamp(since)
+        self._conversation: str | None = None
+        self._certain = False
+        self._candidates: dict[str, Reader] = {}
+        self.reader: Reader | None = None
+
+    def follow(self, conversation: str | None, path: str | None = None, certain: bool = False) -> None:
+        """With `certain`, every later change of conversation will be told too."""
+        self._certain = certain
+        if conversation != self._conversation:
+            self._conversation, self.reader = conversation, None
+        if path and not (self.reader and self.reader.path == path):
+            self.reader = Reader(self._rules, path, self._since)
+
+    def refresh(self) -> None:
+        if self.reader is None and self._conversation:
+            found = paths(self._rules, self._environment, self._conversation)
+            self.reader = Reader(self._rules, found[0], self._since) if found else None
+        if self.reader:
+            self.reader.read()
+
+    def exchange(
+        self, is_this_turn: Callable[[Exchange], bool], shown: Callable[[str], bool] | None
+    ) -> Exchange | None:
+        """This turn's exchange.
+
+        Given `shown`, other files are searched. One is taken if it alone has one whose reply was shown here.
+        """
+        self.refresh()
+        if self.reader and self.reader.exchange and is_this_turn(self.reader.exchange):
+            return self.reader.exchange
+        if self._certain or shown is None:
+            return None
+        recent = [
+            p for p in paths(self._rules, self._environment, None) if _written(p) >= self._since_seconds
+        ]
+        self._candidates = {
+            path: self._candidates.get(path) or Reader(self._rules, path, self._since)
+            for path in recent[:CANDIDATES]
+            if not (self.reader and self.reader.path == path)
+        }
+        matches = []
+        for reader in self._candidates.values():
+            reader.read()
+            if (last := reader.exchange) and last.reply and is_this_turn(last) and shown(last.reply):
+                matches.append(reader)
+        if len(matches) != 1:
+            return None
+        self.reader, self._conversation, self._candidates = matches[0], matches[0].conversation, {}
+        return self.reader.exchange

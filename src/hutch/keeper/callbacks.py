@@ -1,0 +1,69 @@
+"""What the callback socket takes: a session's reports about itself."""
+
+import asyncio
+
+from hutch.keeper import notes
+from hutch.keeper.session import Session
+from hutch.model import limits
+from hutch.model.errors import HutchError
+from hutch.model.records import Artifact, Preview, Quota
+from hutch.model.text import shorten
+from hutch.wire import methods
+from hutch.wire.methods import Nothing
+from hutch.wire.server import Caller, Server
+
+
+def register(server: Server, session: Session) -> None:
+    callbacks = _Callbacks(session)
+    server.register(methods.HOOK, callbacks.hook)
+    server.register(methods.REPORT_STATE, callbacks.state)
+    server.register(methods.REPORT_PREVIEW, callbacks.preview)
+    server.register(methods.REPORT_ARTIFACT, callbacks.artifact)
+    server.register(methods.REPORT_QUOTA, callbacks.quota)
+    server.on_refusal = callbacks.refused
+
+
+class _Callbacks:
+    def __init__(self, session: Session) -> None:
+        self._lane, self._ledger = session.lane, session.ledger
+        self._second = self._count = 0
+
+    def refused(self, access: methods.Access, error: HutchError) -> None:
+        """Hooks say nothing when they fail, so this is the only trace."""
+        if access == "callback":
+            self._ledger.notice(f"a report was refused: {error.message}")
+
+    def _admit(self) -> None:
+        second = int(asyncio.get_running_loop().time())
+        self._second, self._count = second, self._count * (second == self._second) + 1
+        if self._count > limits.REPORTS_A_SECOND:
+            raise HutchError(
+                "wrong_state", f"more than {limits.REPORTS_A_SECOND} reports a second", "slow down"
+            )
+        if self._ledger.ended:
+            raise HutchError("wrong_state", "the session has ended", "report before it ends")
+
+    async def hook(self, params: methods.Hook, caller: Caller) -> methods.Decision:
+        self._admit()
+        return methods.Decision(await self._lane.hook(params.payload, caller.pid))
+
+    async def state(self, params: methods.StateReport, _: Caller) -> Nothing:
+        self._admit()
+        activity = None if params.state == "clear" else params.state
+        self._lane.report_state(activity, params.kind, shorten(params.message, limits.NOTE_LENGTH))
+        return Nothing()
+
+    async def preview(self, params: Preview, _: Caller) -> Nothing:
+        self._admit()
+        notes.add_preview(self._ledger, params)
+        return Nothing()
+
+    async def artifact(self, params: Artifact, _: Caller) -> Nothing:
+        self._admit()
+        notes.add_artifact(self._ledger, params)
+        return Nothing()
+
+    async def quota(self, params: Quota, _: Caller) -> Nothing:
+        self._admit()
+        notes.set_quota(self._ledger, params)
+        return Nothing()

@@ -1,0 +1,66 @@
+"""What a session's program is started with: its real command line, and its environment."""
+
+from msgspec import Struct
+
+from hutch.agents import arguments, transcript
+from hutch.agents.card import Card
+from hutch.agents.catalog import Catalog
+from hutch.keeper.ssh_agent import AgentLink
+from hutch.lanes.pty import hooks
+from hutch.model.errors import HutchError
+from hutch.process import environment
+from hutch.store.folder import Folder
+from hutch.wire.methods import Start
+
+CALLBACK_SOCKET = "callback.sock"
+
+
+class Plan(Struct):
+    program: str
+    argv: list[str]
+    environment: dict[str, str]
+    conversation: str | None  # if it is known before the agent starts
+
+
+def plan(
+    spec: Start,
+    folder: Folder,
+    catalog: Catalog,
+    card: Card | None,
+    ssh_agent: AgentLink,
+    resumed: str | None,
+) -> Plan:
+    """`resumed` is the conversation to bring back."""
+    env = environment.inherited(spec.environment, clean=spec.clean_environment, markers=catalog.markers)
+    env |= {"TERM": environment.TERM, "PWD": spec.cwd}
+    if "HUTCH_HOME" in env or spec.clean_environment:
+        env["HUTCH_HOME"] = spec.home  # a relative one would mean something else there
+    if agent_socket := env.get("SSH_AUTH_SOCK"):
+        env["SSH_AUTH_SOCK"] = ssh_agent.open(agent_socket)
+    env |= spec.extra_environment | {
+        "HUTCH_SESSION": folder.id,
+        "HUTCH_CALLBACK": folder.file(CALLBACK_SOCKET),
+    }
+    argv, conversation, flags = spec.command, resumed, list[str]()
+    if card and card.hooks:
+        flags = hooks.install(card.hooks, folder.path, env, spec.environment.get("HUTCH_HOOK"))
+    if card and resumed:
+        _check_saved(card, env, resumed)
+        argv = arguments.for_resume(card, argv, flags, resumed)
+    elif card:
+        argv, conversation = arguments.for_start(card, argv, flags)
+    return Plan(environment.find_program(argv[0], spec.cwd, env.get("PATH")), argv, env, conversation)
+
+
+def kept_variables(card: Card | None, env: dict[str, str]) -> dict[str, str]:
+    """Where the agent keeps its conversations. These values are no secrets, and `resume` needs them."""
+    return {name: env[name] for name in (card.launch.keep_variables if card else ()) if name in env}
+
+
+def _check_saved(card: Card, env: dict[str, str], conversation: str) -> None:
+    if card.transcript and not transcript.paths(card.transcript, env, conversation):
+        raise HutchError(
+            "wrong_state",
+            f"there is no conversation {conversation} under {transcript.root(card.transcript, env)}",
+            "an agent saves one only after its first prompt; start a new session with `hutch run`",
+        )

@@ -1,0 +1,65 @@
+"""Writes a `--record`ed session's output as an asciicast v2. Input is never recorded."""
+
+import codecs
+import os
+import time
+
+from hutch.keeper.ledger import Ledger
+from hutch.lanes.pty.console import Console
+from hutch.model import codec
+from hutch.model.limits import CAST_BYTES, MIB
+from hutch.process.environment import TERM
+from hutch.store import files
+from hutch.store.folder import CAST
+
+
+class Recorder:
+    """A resumed session goes on in the same file, on the same clock."""
+
+    def __init__(self, console: Console, ledger: Ledger) -> None:
+        self._console, self._ledger = console, ledger
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        path = ledger.folder.file(CAST)
+        self._descriptor: int | None = files.create(path, os.O_APPEND)
+        self._bytes = os.fstat(self._descriptor).st_size
+        self._size: tuple[int, int] | None = None
+        began = _began(path)
+        self._zero = time.monotonic() - (max(time.time() - began, 0) + 1 if began else 0)
+        if began:
+            self._write(b"\n")  # ends a line that a dying keeper tore
+            self._record("\x1bc")
+        else:
+            cols, rows = self._size = console.emulator.size
+            header = {"version": 2, "width": cols, "height": rows, "timestamp": int(time.time())}
+            self._write(codec.encode(header | {"env": {"TERM": TERM}}) + b"\n")
+        console.on_output.append(lambda data: self._record(self._decoder.decode(data)))
+
+    def _record(self, text: str) -> None:
+        now = round(time.monotonic() - self._zero, 4)
+        if (size := self._console.emulator.size) != self._size:
+            self._size = size
+            self._write(codec.encode((now, "r", "{}x{}".format(*size))) + b"\n")
+        if text:
+            self._write(codec.encode((now, "o", text)) + b"\n")
+
+    def _write(self, line: bytes) -> None:
+        if self._descriptor is None:
+            return
+        self._bytes += len(line)
+        problem = f"it has reached {CAST_BYTES // MIB} MiB" if self._bytes > CAST_BYTES else None
+        try:
+            files.write_all(self._descriptor, b"" if problem else line)
+        except OSError as error:
+            problem = error.strerror
+        if problem:  # a recording with a hole would replay to a wrong screen
+            self._ledger.notice(f"the recording has stopped: {problem}")
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+def _began(path: str) -> float | None:
+    try:
+        with open(path, "rb") as file:
+            return float(codec.decode(file.readline())["timestamp"])
+    except (ValueError, KeyError, TypeError):
+        return None

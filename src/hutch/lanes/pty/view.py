@@ -1,0 +1,12 @@
+"""An emulator's screen, in the plain form that a card's rules read."""
+
+from hutch.agents.sight import View
+from hutch.terminal.emulator import Emulator
+
+SYNC = 2026  # the mode that is on while a frame is half drawn
+_CURSOR_VISIBLE = 25
+
+
+def view_of(emulator: Emulator) -> View:
+    row = emulator.cursor[1] if emulator.mode(_CURSOR_VISIBLE) else None
+    return View(emulator.text(), row, emulator.solid_text)
