@@ -28,6 +28,7 @@ def environment_from(cli, caller, *options):
     entries = eventually(Path(f"/proc/{record.pid}/environ").read_bytes).split(b"\0")[:-1]
     found = dict(os.fsdecode(entry).split("=", 1) for entry in entries)
     ours = {"HUTCH_HOME": str(cli.home), "HUTCH_SESSION": record.id, "PWD": record.cwd}
+    ours["HUTCH_CALLBACK"] = f"{cli.home}/sessions/{record.id}/callback.sock"
     assert {name: found.pop(name) for name in ours} == ours
     return found
 

@@ -22,7 +22,7 @@ import sys
 from hutch.client import start
 from hutch.wire import methods
 program = ["sh", "-c", "trap '' HUP; setsid sleep 600 & echo $! >daemon; wait"]
-with start.starting(start.specify(program, "it", None, None, None, None, {}, False, {})) as starting:
+with start.starting(start.specify(program, name="it")) as starting:
     for method in (methods.LAUNCH, methods.COMMIT)[: int(sys.argv[1]) - 1]:
         starting._call(method, methods.Nothing())
     print(starting.session.record().keeper_pid)
@@ -60,7 +60,7 @@ def test_after_the_commit_the_session_does_not_wait_for_its_starter(cli):
 
 def test_a_starter_that_is_interrupted_after_the_commit_waits_for_no_rollback(cli, monkeypatch):
     monkeypatch.setattr(start, "CALL_TIMEOUT", None)
-    spec = start.specify(SLEEP, "it", None, None, None, None, {}, False, {})
+    spec = start.specify(SLEEP, name="it")
     with pytest.raises(KeyboardInterrupt), start.starting(spec) as starting:
         starting.finish()
         raise KeyboardInterrupt

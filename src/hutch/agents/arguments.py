@@ -1,6 +1,7 @@
 """The command line that an agent really gets: the user's, with a card's flags for hooks or for resuming."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 from hutch.agents.card import Card, Launch
@@ -15,21 +16,29 @@ def _split(card: Card, command: Sequence[str]) -> tuple[list[str], list[str]]:
     return list(command[:end]), list(command[end:])
 
 
+def _is_flag(word: str) -> bool:
+    """A prompt may start with a dash, as a list does."""
+    return bool(re.match(r"-[^\s=]+(=|\Z)", word))
+
+
 def _groups(launch: Launch, arguments: list[str]) -> Iterator[tuple[str | None, list[str]]]:
     """Each flag with its values, and each other word under None."""
     words = list(arguments)
+    known = {*launch.switches, *launch.lists, *launch.once, *launch.chooses_conversation}
     while words:
         word = words.pop(0)
         if word == "--":
             yield None, [word, *words]
             return
-        if not word.startswith("-"):
+        if not _is_flag(word):
             yield None, [word]
             continue
         flag, joined, _ = word.partition("=")
+        if flag[:2] in (*launch.once, *launch.chooses_conversation) and flag[2:] and flag not in known:
+            flag, joined = flag[:2], flag[2:]  # `-pTEXT`
         room = 0 if joined or flag in launch.switches else len(words) if flag in launch.lists else 1
         group = [word]
-        while words and len(group) <= room and not words[0].startswith("-"):
+        while words and len(group) <= room and not _is_flag(words[0]):
             group.append(words.pop(0))
         yield flag, group
 

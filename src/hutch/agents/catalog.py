@@ -35,6 +35,15 @@ def program_index(words: Sequence[str]) -> int:
     return next((index for index, word in enumerate(words) if index and not word.startswith("-")), 0)
 
 
+def _program_names(words: Sequence[str]) -> set[str]:
+    if not words:
+        return set()
+    script = program_index(words)
+    # After `sh -c` comes code, and a card's flags would go to the shell in place of the agent.
+    is_code = any(re.fullmatch(r"-[a-z]*c[a-z]*", word) for word in words[:script])
+    return {os.path.basename(words[index]) for index in (0, 0 if is_code else script)}
+
+
 class Catalog:
     """A card that is wrong is among the `faults`, by its name, and stops only those who need it."""
 
@@ -42,6 +51,7 @@ class Catalog:
         self.cards: dict[str, Card] = {}
         self.files: dict[str, str] = {}  # of the user's cards
         self.faults: dict[str, HutchError] = {}
+        self.faulty_programs: dict[str, str] = {}  # what a wrong card is meant for, and that card's name
 
     @property
     def markers(self) -> list[str]:
@@ -49,15 +59,17 @@ class Catalog:
 
     def recognise(self, words: Sequence[str]) -> Card | None:
         """The card for a command line. The user's come first."""
-        names = {os.path.basename(words[index]) for index in (0, program_index(words))} if words else set()
+        names = _program_names(words)
         cards = sorted(self.cards.values(), key=lambda card: card.name not in self.files)
         return next((card for card in cards if names.intersection(card.programs)), None)
 
     def choose(self, name: str | None, command: Sequence[str]) -> Card | None:
         """The card with this name, or else the one for this command."""
         card = self.recognise(command) if name is None else self.cards.get(name)
-        if fault := self.faults.get(card.name if card else name or os.path.basename(command[0])):
-            raise fault
+        meant = [name] if name else [self.faulty_programs.get(each) for each in _program_names(command)]
+        for each in (*meant, card.name if card else None):
+            if each in self.faults:
+                raise self.faults[each]
         if card is None and name is not None:
             raise HutchError("usage", f"there is no card {name!r}", f"the cards are {', '.join(self.cards)}")
         return card
@@ -71,10 +83,14 @@ def load(directory: str | None, check_key: KeyCheck) -> Catalog:
         catalog.cards[name] = msgspec.convert({**shipped[name], "name": name}, Card)
     for name, path in _card_files(directory):
         catalog.files[name] = path
+        own = {}
         try:
-            catalog.cards[name] = _build(name, shipped.get(name), _read(path), check_key)
+            catalog.cards[name] = _build(name, shipped.get(name), own := _read(path), check_key)
         except ValueError as error:
             catalog.faults[name] = HutchError("bad_config", f"{path}: {error}", _CURE)
+            programs = own.get("programs", name)
+            for program in (name, *(programs if isinstance(programs, list) else [programs])):
+                catalog.faulty_programs[str(program)] = name
     return catalog
 
 

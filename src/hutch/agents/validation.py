@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from hutch.agents.card import Card
+from hutch.agents.card import Card, Hooks
 
 
 def validate(table: dict[str, Any], check_key: Callable[[str], None]) -> None:
@@ -19,7 +19,23 @@ def validate(table: dict[str, Any], check_key: Callable[[str], None]) -> None:
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at ")
         raise ValueError(f"{where.strip('`$.')}: {problem}") from None
-    for name in card.hooks.files if card.hooks else ():
+    for name, dialog in card.dialogs.items():
+        if not (dialog.when or dialog.only):
+            raise ValueError(f"dialogs.{name}.when: with no pattern, every screen would be this dialog")
+        for verb in ("allow", "reject", "submit"):
+            if (answer := getattr(dialog, verb)) and not answer.keys:
+                raise ValueError(f"dialogs.{name}.{verb}.keys: it names no key")
+    if card.hooks:
+        _check_hooks(card.hooks)
+
+
+def _check_hooks(hooks: Hooks) -> None:
+    if hooks.allow and not hooks.deny:
+        raise ValueError("hooks.deny: a hook that can allow must be able to deny too")
+    for name in hooks.env:
+        if not name or "=" in name:
+            raise ValueError(f"hooks.env: {name!r} is not the name of a variable")
+    for name in hooks.files:
         if os.path.isabs(name) or "/" not in name or {"", ".", ".."} & set(name.split("/")) or "\0" in name:
             raise ValueError(f"hooks.files: {name!r} must be a relative path inside a folder of its own")
 

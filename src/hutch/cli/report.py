@@ -92,6 +92,6 @@ def _moment(text: str) -> str:
         moment = datetime.datetime.fromisoformat(text.upper())
     except ValueError:
         moment = None
-    if moment is None or moment.tzinfo is None or moment.year < 1971:
+    if moment is None or moment.tzinfo is None or not 1970 < moment.year < 9999:
         raise HutchError("usage", f"{text!r} is not a time with a zone", "write it as 2027-01-04T00:00:00Z")
     return timestamp(moment.timestamp())

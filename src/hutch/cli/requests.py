@@ -1,6 +1,7 @@
 """approve, deny and answer."""
 
 import sys
+import termios
 
 import click
 
@@ -18,6 +19,7 @@ def _confirmed(session: Session, question: str) -> str:
         )
     if not (requests := session.requests()):
         raise HutchError("wrong_state", f"{session.name} has no open request", "`hutch inbox` lists them")
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead is no answer to an unseen request
     print(f"{describe.request(requests[0])}\n{question} [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise HutchError("not_confirmed", "the request was left open", "answer y to settle it")

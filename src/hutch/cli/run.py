@@ -94,8 +94,7 @@ def run(
         return leave(session, ending)
     with start.starting(spec) as starting:
         session = starting.finish()
-    for warning in starting.warnings:
-        output.note(warning)
+    _warn(starting)
     if wait:
         _reply(session, timeout, as_json, remove)
     elif as_json:
@@ -103,6 +102,11 @@ def run(
     else:
         print(session.name)
     return 0
+
+
+def _warn(starting: start.Start) -> None:
+    for warning in starting.warnings:
+        output.note(warning)
 
 
 def _attach(spec: Start, keep_size: bool) -> tuple[Session, Ending]:
@@ -114,7 +118,9 @@ def _attach(spec: Start, keep_size: bool) -> tuple[Session, Ending]:
         with start.starting(spec) as starting:
             attached = stack.enter_context(attach.attaching(starting.session, terminal, keep_size=keep_size))
             session = starting.finish()
-        return session, attached.run()
+        ending = attached.run()
+    _warn(starting)  # the program's screen would have covered it
+    return session, ending
 
 
 def _relay(spec: Start, timeout: float | None) -> tuple[Session, Ending]:
@@ -122,6 +128,7 @@ def _relay(spec: Start, timeout: float | None) -> tuple[Session, Ending]:
         with start.starting(spec) as starting:
             relay = stack.enter_context(attach.relaying(starting.session))
             session = starting.finish()
+        _warn(starting)
         return session, relay.run(timeout)
 
 

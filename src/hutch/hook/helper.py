@@ -13,7 +13,7 @@ import sys
 def call(directory: str, payload: bytes) -> str:
     try:
         report = json.loads(payload.decode(errors="replace"))
-    except ValueError:
+    except (ValueError, RecursionError):
         report = payload[:200].decode(errors="replace")  # refused, and so noted in the journal
     request = {"jsonrpc": "2.0", "id": 1, "method": "hook", "params": {"payload": report}}
     os.chdir(directory)  # the whole path may be too long for a socket address

@@ -19,13 +19,15 @@ def _key(note: Preview | Artifact | Quota) -> str:
 
 
 def _with(notes: list[Note], new: Note) -> list[Note]:
-    """A note replaces the one with its label. Past the limit the oldest goes."""
+    """A note replaces the one with its label. Past the limit, the one reported longest ago goes."""
     texts = [value for name in new.__struct_fields__ if isinstance(value := getattr(new, name), str)]
     if not all(texts) or any(len(text) > limits.NOTE_LENGTH for text in texts):
         raise _refuse(
             f"a text is empty, or longer than {limits.NOTE_LENGTH} characters", "report a shorter one"
         )
-    return list(({_key(note): note for note in notes} | {_key(new): new}).values())[-limits.NOTES :]
+    kept: list[Note] = [note for note in notes if _key(note) != _key(new)]
+    kept.append(new)
+    return kept[-limits.NOTES :]
 
 
 def add_preview(ledger: Ledger, preview: Preview) -> None:
@@ -44,7 +46,8 @@ def add_artifact(ledger: Ledger, artifact: Artifact) -> None:
 
 
 def set_quota(ledger: Ledger, quota: Quota) -> None:
-    ledger.describe(quota=_with(ledger.record.quota, quota))
+    if quota not in ledger.record.quota:  # a transcript repeats it after every turn
+        ledger.describe(quota=_with(ledger.record.quota, quota))
 
 
 def add_usage(ledger: Ledger, usage: Usage, total_cost: float | None) -> None:

@@ -73,12 +73,12 @@ class Session:
         plan = launch.plan(spec, ledger.folder, self._cards, self._card, self.ssh_agent, resumed)
         kept = launch.kept_variables(self._card, plan.environment)
         ledger.stored.settings = replace(ledger.stored.settings, kept_variables=kept)
-        if spec.record:
-            Recorder(self.console, ledger)
         pid = spawn(
             plan.program, plan.argv, cwd=spec.cwd, env=plan.environment, stdio=(self.console.slave,) * 3
         )
         self.tree.lead(pid)
+        if spec.record:  # only now, so that a resume that fails leaves the recording as it was
+            Recorder(self.console, ledger)
         ledger.describe(pid=pid)
         self.lane.begin(pid, plan.environment, plan.conversation)
         if prompt is not None:

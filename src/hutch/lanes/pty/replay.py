@@ -66,7 +66,7 @@ def main(arguments: list[str]) -> str | None:
             print(one_line(f"{now:8.2f}  {verdict.state:9} {verdict.reason}"))
     except HutchError as error:
         return f"{error.message}; {error.hint}"
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         return f"this is not an asciicast v2: {error}"
     return None
 

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import fcntl
 import os
+import select
 import struct
 import termios
 from collections.abc import Callable, Iterator
@@ -145,10 +146,16 @@ class Writer:
         deadline = self._loop.time() + timeout
         while self._loop.time() < deadline and not give_up():
             await asyncio.sleep(_LOOK_AGAIN)
-            unread = struct.unpack("i", fcntl.ioctl(self._slave, termios.FIONREAD, b"\0" * 4))[0]
-            if not (self._queue or unread):
+            if not self.unread:
                 return True
         return False
+
+    @property
+    def unread(self) -> bool:
+        # Linux hands input on in 4 KiB steps, and FIONREAD is 0 between them. `select` waits for the next.
+        if self._queue or select.select([self._slave], [], [], 0)[0]:
+            return True
+        return bool(struct.unpack("i", fcntl.ioctl(self._slave, termios.FIONREAD, b"\0" * 4))[0])
 
     def discard(self) -> None:
         """Take back what the program has not read."""

@@ -1,0 +1,16 @@
+import tomllib
+
+import msgspec
+from hypothesis import settings
+
+from hutch.agents import catalog
+from hutch.agents.card import Card
+from hutch.terminal.keys import check_key
+
+SHIPPED = catalog.load(None, check_key).cards
+
+quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
+
+
+def card(text=""):
+    return msgspec.convert(tomllib.loads(text), Card)

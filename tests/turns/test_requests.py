@@ -1,0 +1,171 @@
+"""Requests are answered once, from outside, and never by accident."""
+
+import json
+
+import pytest
+
+from tests.outer import Outer
+from tests.support import HUTCH, PATIENCE, eventually
+from tests.turns.support import events, finish, reporter
+
+
+def held(agent):
+    """The request, once the hook has said what it would allow."""
+    return eventually(lambda: next((each for each in agent.session.requests() if each.tool), None))
+
+
+def block(agent, hook=True):
+    turn, request = agent.block(hook=hook)
+    return turn, held(agent) if hook else request
+
+
+@pytest.mark.parametrize("hook", [True, False], ids=["by-hook", "by-keys"])
+def test_the_first_of_racing_answers_wins(cli, agent, hook):
+    _, request = block(agent, hook)
+    verbs = ["approve", "deny"] * 2
+    statuses = [finish(each)[0] for each in [cli.spawn(verb, agent.name, request.id) for verb in verbs]]
+    assert sorted(statuses) == [0, 4, 4, 4]
+    assert [answer[0] for answer in agent.got("answer")] == ["yn"[statuses.index(0) % 2]]
+    assert len(agent.got("dialog key")) == (not hook)
+    assert len(events(agent.session, "answer")) == 1
+
+
+def test_the_inbox_shows_what_would_be_allowed_and_an_old_id_settles_nothing(cli, agent):
+    _, first = block(agent)
+    [listed] = cli.json("inbox")
+    assert (listed["session"], listed["kind"], listed["tool"]) == (agent.name, "permission", "Shell")
+    assert listed["input"] == {"command": "make deploy"}
+    cli("approve", agent.name, first.id)
+    agent.do("ask", "make clean")
+    assert agent.reach("blocked").requests[0].id != first.id
+    cli("approve", agent.name, first.id, status=4)
+    assert agent.got("answer") == ["y"]
+
+
+def test_an_agent_cannot_settle_its_own_request_but_can_anothers(fake):
+    agent, other = fake(), fake()
+    _, request = block(agent)
+    for wrapper in ([], ["env", "-u", "HUTCH_SESSION"]):
+        status, _, errors = agent.do("run", [*wrapper, HUTCH, "approve", agent.name, request.id])
+        assert (status, "its own requests" in errors) == (4, True)
+    assert agent.got("answer") == []
+    assert other.do("run", [HUTCH, "approve", agent.name, request.id])[0] == 0
+
+
+def test_without_an_id_the_request_is_shown_and_only_yes_approves(cli, agent):
+    block(agent)
+    cli("approve", agent.name, input="y\n", status=2)
+    for typed, status, answers in (("\r", 1, []), ("\x04", 1, []), ("y\r", 0, ["y"])):
+        with Outer() as outer:
+            outer.hutch("approve", agent.name).expect("[y/N]")
+            assert "command: make deploy" in outer.text()
+            outer.type(typed)
+            assert (outer.wait(), agent.got("answer")) == (status, answers)
+
+
+def test_a_yes_that_was_typed_before_the_request_was_shown_does_not_count(agent):
+    block(agent)
+    with Outer() as outer:
+        outer.type("y\r")
+        outer.expect("y")
+        outer.hutch("approve", agent.name).expect("[y/N]")
+        outer.type("\r")
+        assert (outer.wait(), agent.got("answer")) == (1, [])
+
+
+def test_a_yes_is_for_the_request_that_was_shown(agent):
+    _, first = block(agent)
+    with Outer() as outer:
+        outer.hutch("approve", agent.name).expect("[y/N]")
+        first.approve()
+        agent.do("ask", "make clean")
+        agent.reach("blocked")
+        outer.type("y\r")
+        assert (outer.wait(), agent.got("answer")) == (4, ["y"])
+
+
+def test_a_denials_message_goes_through_the_hook(cli, agent):
+    _, request = block(agent)
+    cli("deny", agent.name, request.id, "--message", "a\x1b", status=2)
+    cli("deny", agent.name, request.id, "--message", message := 'use "staging" \\ {message}\nplease')
+    assert json.loads(agent.got("answer")[0][1:]) == message
+    assert agent.session.turn().id == 1
+
+
+def test_a_denials_message_is_the_next_prompt_where_keys_cannot_carry_it(cli, agent):
+    _, request = block(agent, hook=False)
+    later = agent.send("later")
+    cli("deny", agent.name, request.id, "--message", "use staging")
+    later.wait(PATIENCE)
+    assert agent.got("prompt") == ["hold", "use staging", "later"]
+
+
+def test_a_question_is_answered_by_id_or_label_and_never_approved(cli, agent):
+    agent.send("hold")
+    for choice in ("1", "dark BLUE"):
+        agent.do("question")
+        [request] = agent.reach("blocked").requests
+        assert "Dark blue" in cli.error("approve", agent.name, request.id, status=4)["hint"]
+        cli("answer", agent.name, request.id, "Green", status=2)
+        cli("answer", agent.name, request.id, choice)
+    assert agent.got("dialog key") == ["1", "2"]
+
+
+def test_a_turn_waits_through_requests_and_offers_each_once(agent):
+    turn, offered = block(agent)[0], []
+
+    def on_request(request):
+        offered.append(request.title)
+        request.approve()
+        agent.do("ask", "make clean") if len(offered) == 1 else agent.do("finish")
+
+    assert turn.wait(PATIENCE, on_request).status == "done"
+    assert offered == ["make deploy", "make clean"]
+
+
+def test_a_request_whose_keys_are_unknown_is_left_to_a_person(cli):
+    session = reporter()
+    session.send("blocked")
+    [request] = session.wait("blocked", timeout=PATIENCE).requests
+    assert "attach" in cli.error("approve", session.name, request.id, status=4)["hint"]
+
+
+def test_on_request_deny_refuses_each(fake):
+    agent = fake(on_request="deny")
+    for count, hook in enumerate((True, False), 1):
+        turn = agent.send("hold")
+        agent.do("ask", "make deploy", hook=hook)
+        assert turn.wait(PATIENCE).status == "interrupted"
+        assert [answer[0] for answer in agent.got("answer")] == ["n"] * count
+
+
+def test_on_request_fail_fails_the_turn_and_keeps_the_queue(cli, fake):
+    agent = fake(on_request="fail")
+    turn, queued = agent.send("hold"), agent.send("next")
+    agent.do("ask", "make deploy")
+    turn = turn.wait(PATIENCE)
+    assert (turn.status, turn.error.code) == ("failed", "needs_answer")
+    assert queued.wait(PATIENCE).status == "done"
+    assert agent.got("answer") == ["\x1b"]
+
+
+@pytest.mark.parametrize("policy", ["deny", "fail"])
+def test_a_policy_does_not_wait_for_ever_at_the_trust_dialog(cli, fake, policy):
+    turn = cli.json("run", "--on-request", policy, "--wait", "-p", "hi", "fake", "--untrusted", status=1)
+    assert (turn["status"], turn["error"]["code"]) == ("undelivered", "needs_answer")
+    assert [record["needs"] for record in cli.json("ls")] == ["trust"]
+
+
+def test_the_folder_is_trusted_only_when_asked(cli, fake):
+    assert cli("run", "--trust", "--wait", "-p", "hi", "fake", "--untrusted").stdout == "re: hi\n"
+    agent = fake("--untrusted", until="blocked", prompt="hi")
+    cli("interrupt", agent.name)  # Esc would make it quit
+    assert (agent.record().needs, agent.got("dialog key")) == ("trust", [])
+    agent.session.requests()[0].approve()
+    assert agent.talk("again").status == "done"
+
+
+def test_trust_approves_no_tool(fake):
+    agent = fake(trust=True)
+    block(agent)[1].deny()
+    assert [answer[0] for answer in agent.got("answer")] == ["n"]
