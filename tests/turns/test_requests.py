@@ -1,12 +1,15 @@
 """Requests are answered once, from outside, and never by accident."""
 
 import json
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.outer import Outer
 from tests.support import HUTCH, PATIENCE, eventually
-from tests.turns.support import events, finish, reporter
+from tests.turns.support import events, reporter
 
 
 def held(agent):
@@ -20,12 +23,17 @@ def block(agent, hook=True):
 
 
 @pytest.mark.parametrize("hook", [True, False], ids=["by-hook", "by-keys"])
-def test_the_first_of_racing_answers_wins(cli, agent, hook):
+def test_the_first_of_racing_answers_wins(agent, hook):
     _, request = block(agent, hook)
-    verbs = ["approve", "deny"] * 2
-    statuses = [finish(each)[0] for each in [cli.spawn(verb, agent.name, request.id) for verb in verbs]]
-    assert sorted(statuses) == [0, 4, 4, 4]
-    assert [answer[0] for answer in agent.got("answer")] == ["yn"[statuses.index(0) % 2]]
+    [pid] = agent.got("pid")
+    os.kill(pid, signal.SIGSTOP)  # so that the request is still open when the later answers come
+    with ThreadPoolExecutor(4) as pool:
+        answers = {pool.submit(verb): key for verb, key in [(request.approve, "y"), (request.deny, "n")] * 2}
+        eventually(lambda: sum(answer.done() for answer in answers) >= 3)
+        os.kill(pid, signal.SIGCONT)
+    [winner] = [key for answer, key in answers.items() if not answer.exception()]
+    assert sum("no open request" in str(answer.exception()) for answer in answers) == 3
+    assert [answer[0] for answer in agent.got("answer")] == [winner]
     assert len(agent.got("dialog key")) == (not hook)
     assert len(events(agent.session, "answer")) == 1
 
