@@ -3,7 +3,7 @@ VENV ?= .venv
 WORKERS ?= 4
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-agents lint bench
+.PHONY: demo test test-agents lint bench bench-agents
 
 demo: $(VENV)/.installed
 	@$(BIN)/hutch demo
@@ -24,8 +24,12 @@ lint: $(VENV)/.installed
 bench: $(VENV)/.installed
 	$(BIN)/python -m bench
 
+bench-agents: $(VENV)/.installed
+	tests/rig/install
+	tests/rig/isolated $(BIN)/python -m bench.accuracy
+
 $(VENV)/.installed: pyproject.toml hatch_build.py
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hutch needs Python 3.11 or later")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[test,lint]'
 	touch $@

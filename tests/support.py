@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 HUTCH = str(Path(sys.executable).with_name("hutch"))
-PATIENCE = 60  # only a failing test waits this long
+PATIENCE = int(os.environ.get("HUTCH_TEST_PATIENCE", "60"))  # only a failing test waits this long
 
 
 def python(code):

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.real.stage import Stage
@@ -13,8 +16,11 @@ def stage(cli, scratch):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
-    """A failure shows what the agent showed."""
+    """A failure shows what the agent showed. HUTCH_TEST_CASTS names a folder for the recordings."""
     report = yield
-    if report.when == "call" and report.failed and (stage := item.funcargs.get("stage")):
-        report.sections.append(("the session", stage.dump()))
+    if report.when == "call" and (stage := item.funcargs.get("stage")):
+        if report.failed:
+            report.sections.append(("the session", stage.dump()))
+        if folder := os.environ.get("HUTCH_TEST_CASTS"):
+            Path(folder, f"{item.name}.cast").write_text(stage.cli("log", "a", "--cast", status=None).stdout)
     return report

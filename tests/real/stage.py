@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import re
+import subprocess
 from pathlib import Path
 from types import MappingProxyType
 
@@ -18,13 +20,14 @@ class Stage:
         self.cli, self.model = cli, model
         self.user_home, self.project = scratch / "user", scratch / "work"
         self.user_home.mkdir()
+        subprocess.run(["git", "init", "-q", self.project], check=True)  # or Codex asks for no trust
 
     def prepare(self, agent, **options):
         self.agent = agent
         self.argv, self.env = agents.prepare(agent, self.user_home, self.project, self.model.url, **options)
 
     def launch(self, *flags, arguments=()):
-        self.cli.start("-n", "a", *flags, *self.argv, *arguments, env=self.env)
+        self.cli.start("-n", "a", "--record", *flags, *self.argv, *arguments, env=self.env)
 
     def start(self, agent, *flags, **options):
         self.prepare(agent, **options)
@@ -96,10 +99,11 @@ class Stage:
         return int(Path(f"/proc/{self.record()['pid']}/stat").read_text().rpartition(")")[2].split()[5])
 
     def settings(self):
-        """The files in which the user configures the agents."""
+        """The files in which the user configures the agents, less the notes that Codex and opencode add."""
         names = (".claude/settings.json", ".gemini/settings.json", ".config/opencode/opencode.json")
         paths = [self.user_home / name for name in (*names, ".codex/config.toml")]
-        return {path: path.read_text() for path in paths if path.exists()}
+        own = re.compile(r'\n\[tui\].*|\n  "\$schema": "[^"]*",', re.DOTALL)
+        return {path: own.sub("", path.read_text()) for path in paths if path.exists()}
 
     def _running(self):
         for entry in Path("/proc").glob("[0-9]*"):

@@ -207,24 +207,26 @@ def test_prompts_wait_for_dialogs_drafts_and_menus(stage, agent):
 
 def test_detach_and_attach_in_mid_turn(stage, agent):
     stage.prepare(agent)
-    with Outer("run", "-n", "a", *stage.argv, env=stage.env) as terminal:
+    with Outer((120, 40)) as terminal:
+        terminal.hutch("run", "-n", "a", "--record", *stage.argv, env=stage.env)
         eventually(lambda: stage.cli.json("ls"), "the session")
         stage.wait("idle")
         turn = stage.send("mock:hold:long")
         stage.heard("long", held=True)
-        terminal.see("mock:hold:long")
+        terminal.expect("mock:hold:long")
         terminal.detach()
     assert stage.record()["state"] == "working"
 
-    with Outer("attach", "a") as terminal:
-        terminal.see("mock:hold:long")
-        assert terminal.emulator.mode(2004)
-        assert terminal.emulator.alt_screen == (agent != "gemini")
+    with Outer((100, 30)) as terminal:
+        terminal.hutch("attach", "a")
+        terminal.expect("mock:hold:long")
+        with terminal.emulator() as shown:
+            assert (shown.mode(2004), shown.alt_screen) == (True, agent != "gemini")
         stage.model.release("long")
-        terminal.see("MOCK_ANSWER long")
+        terminal.expect("MOCK_ANSWER long")
         terminal.detach()
-        assert not terminal.emulator.mode(2004)
-        assert not terminal.emulator.alt_screen
+        with terminal.emulator() as shown:
+            assert (shown.mode(2004), shown.alt_screen) == (False, False)
     assert stage.result(turn)["reply"] == "MOCK_ANSWER long"
 
 
@@ -239,7 +241,9 @@ def test_resume(stage, agent):
 
     assert stage.cli("resume", "--all", env=stage.env).stdout == "a\n"
 
-    turn = stage.ask("mock:tool:second" if agent == "claude" else "mock:text:second", approve=agent == "claude")
+    turn = stage.ask(
+        "mock:tool:second" if agent == "claude" else "mock:text:second", approve=agent == "claude"
+    )
     assert (turn["id"], turn["status"]) == (2, "done")
     assert turn["usage"]["output"] == (68 if agent == "claude" else 34)
     assert sum("mock:text:first" in text for text in stage.heard("second").user_texts) == 1
@@ -256,7 +260,7 @@ def test_resume(stage, agent):
 
 def test_typed_by_hand_in_a_shell(stage, agent):
     stage.prepare(agent)
-    environment = stage.env | {"PS1": "ready$ ", "TERM_PROGRAM": "vscode", "COLORTERM": "truecolor"}
+    environment = stage.env | {"PS1": "ready$ ", "TERM_PROGRAM": "iTerm.app", "COLORTERM": "truecolor"}
     stage.cli.start("-n", "a", "bash", "--norc", env=environment)
     stage.see(r"^ready\$")
     stage.cli("keys", "a", "--text", " ".join(stage.argv), "Enter")

@@ -74,7 +74,9 @@ def test_codex_runs_in_its_own_process_and_reports_quota(stage):
 
 def test_opencode_keeps_the_users_own_inline_settings(stage, scratch):
     theirs = scratch / "theirs.js"
-    theirs.write_text(f'export const P = async () => {{ await Bun.write("{scratch}/loaded", ""); return {{}} }}')
+    theirs.write_text(
+        f'export const P = async () => {{ await Bun.write("{scratch}/loaded", ""); return {{}} }}'
+    )
     stage.prepare("opencode")
     stage.env["OPENCODE_CONFIG_CONTENT"] = json.dumps({"plugin": [theirs.as_uri()]})
     stage.launch()

@@ -83,6 +83,7 @@ def prepare(
     )
     env = {
         "HOME": str(setup.home),
+        "XDG_CONFIG_HOME": str(setup.home / ".config"),
         "PATH": os.pathsep.join([str(programs()), os.environ.get("PATH", os.defpath)]),
         **configure(setup),
     }

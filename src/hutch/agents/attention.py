@@ -2,8 +2,10 @@
 
 Strongest first: a dialog that is visibly up, status reports, hooks, the title, screen rules. Hooks miss
 Esc and denial, and a title can be left over, so weaker evidence counts only if nothing stronger has been
-said since, and a hook gives way to a title that changed after it.
+said since, a hook gives way to a title that changed after it, and a title to a screen that has moved on.
 """
+
+import math
 
 from msgspec import Struct
 
@@ -15,6 +17,9 @@ from hutch.model.status import Status
 START_ALLOWANCE = 30.0  # opencode has taken 15 s to show its prompt
 REDRAW_ALLOWANCE = 1.0  # an agent reports that it has its answer before it takes the dialog down
 BLINK_ALLOWANCE = 1.0  # a screen that shows nothing known may be in the middle of a redraw
+TITLE_ALLOWANCE = 0.4  # Gemini CLI 0.72 sometimes draws a new state and writes no title until the next key
+DIALOG_BLINK_ALLOWANCE = 0.3  # the same, where a dialog was
+GREETING_ALLOWANCE = 10.0  # the user may have switched the greeting off
 
 NEVER = float("-inf")
 
@@ -40,6 +45,12 @@ class Evidence(Struct, kw_only=True):
     last_known: Said = Said()  # the screen, before it last showed nothing known
     sight: Sight = Sight()
     dialog_at: float = NEVER
+    dialog_gone_at: float = NEVER
+    box_at: float = NEVER  # since then the input box has been on the screen, if it is
+    greeted_at: float | None = None
+    finished_at: float = (
+        NEVER  # when the running turn was last found to be over, in a transcript or an ending
+    )
     ready_at: float | None = None  # since then its input box has been seen, or it has been at work
 
     @property
@@ -68,6 +79,12 @@ class Evidence(Struct, kw_only=True):
             self.last_known, self.screen = self.screen, Said(seen.activity, now)
         if seen.dialog and not (old and old.fingerprint == seen.dialog.fingerprint):
             self.dialog_at = now
+        if old and not seen.dialog:
+            self.dialog_gone_at = now
+        if self.sight.draft is None:
+            self.box_at = now
+        if self.ready_at is None and self.greeted_at is None and sight.find(card.input.greeting, view.text):
+            self.greeted_at = now
         self.sight = seen
 
     def note_readiness(self, verdict: "Verdict", now: float) -> None:
@@ -114,11 +131,11 @@ def judge(evidence: Evidence, now: float) -> Verdict:
     starting = card is not None and evidence.ready_at is None and now < give_up
     if starting:
         deadlines.append(give_up)
-        # Agents say that they are ready while they still draw, or put up a dialog.
-        if card and card.input.box and evidence.sight.draft is None:
+        if now < (warm_at := _warm_at(evidence)):
+            deadlines.append(warm_at)
             for claim in claims:
                 if claim.activity == "idle":
-                    claim.void = "the input box is not there yet"
+                    claim.void = "it cannot take a prompt yet"
     if winner := next((claim for claim in claims if not claim.void), None):
         activity, source, reason = winner.activity, winner.source, winner.reason
     elif card is None:
@@ -133,15 +150,29 @@ def judge(evidence: Evidence, now: float) -> Verdict:
     return Verdict(activity, source, reason, overruled, min(deadlines, default=None))
 
 
+def _warm_at(evidence: Evidence) -> float:
+    """Agents say that they are ready while they still load, and then drop keys or put up a dialog."""
+    if not (evidence.card and (rules := evidence.card.input).box):
+        return NEVER
+    if evidence.sight.draft is None:
+        return math.inf
+    if rules.greeting and evidence.greeted_at is None:
+        return evidence.box_at + GREETING_ALLOWANCE
+    return max(evidence.box_at, evidence.greeted_at or NEVER) + rules.warm_up
+
+
 def _claims(evidence: Evidence, now: float) -> tuple[list[_Claim], list[float]]:
     """What each source says, strongest first, and the times at which that changes by itself."""
     status, hook, title, screen = evidence.status, evidence.hook, evidence.title, evidence.screen
-    claims, deadlines = [], []
-    if dialog := evidence.sight.dialog:
+    claims, deadlines = list[_Claim](), list[float]()
+    dialog, blink_ends = evidence.sight.dialog, evidence.dialog_gone_at + DIALOG_BLINK_ALLOWANCE
+    blinking = not dialog and evidence.sight.draft is None and not screen.activity and now < blink_ends
+    deadlines += [blink_ends] * blinking
+    if dialog or blinking:
         answered = status.at if status.activity not in (None, "blocked") else NEVER
         stale = evidence.dialog_at < answered <= now < answered + REDRAW_ALLOWANCE
         deadlines += [answered + REDRAW_ALLOWANCE] * stale
-        reason = f"the screen shows the dialog {dialog.name!r}"
+        reason = f"the screen shows the dialog {dialog.name!r}" if dialog else "a dialog is being redrawn"
         claims.append(_Claim("blocked", "screen", reason, "about to be taken down" if stale else None))
     if status.activity:
         claims.append(_Claim(status.activity, "status", f"the status report says {_said(status)}"))
@@ -152,7 +183,12 @@ def _claims(evidence: Evidence, now: float) -> tuple[list[_Claim], list[float]]:
         )
     if title.activity:
         reason = f"the title {title.detail!r} means {title.activity}"
-        claims.append(_Claim(title.activity, "title", reason, "older" if title.at < status.at else None))
+        # A screen rule for `idle` is only the lack of a spinner, so it needs a witness.
+        weak = (title.activity, screen.activity) == ("working", "idle") and evidence.finished_at < title.at
+        moved_on = screen.activity not in (None, title.activity) and screen.at > title.at and not weak
+        deadlines += [screen.at + TITLE_ALLOWANCE] * (moved_on and now < screen.at + TITLE_ALLOWANCE)
+        outdated = title.at < status.at or (moved_on and now >= screen.at + TITLE_ALLOWANCE)
+        claims.append(_Claim(title.activity, "title", reason, "older" if outdated else None))
     if screen.activity is None and now < screen.at + BLINK_ALLOWANCE:
         deadlines.append(screen.at + BLINK_ALLOWANCE)
         screen = evidence.last_known

@@ -54,6 +54,7 @@ class Input(_Table, frozen=True, kw_only=True):
     paste_limit: Annotated[int, Meta(ge=1, le=10**6)] | None = None
     folded: Pattern | None = None
     enter_delay: Seconds = 0.2
+    greeting: Pattern | None = None
     warm_up: Seconds = 0
     command: Pattern | None = None
     pad_before: Pattern | None = None

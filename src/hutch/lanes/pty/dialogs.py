@@ -203,7 +203,8 @@ class Dialogs:
         watch, writer = self._watch, self._console.writer
 
         def armed() -> bool:
-            drawn = episode.dialog is not None and watch.elapsed(watch.evidence.dialog_at, ARMED)
+            shown = episode.dialog is not None and watch.evidence.sight.dialog is not None
+            drawn = shown and watch.elapsed(watch.evidence.dialog_at, ARMED)
             return self._episode is not episode or (drawn and watch.elapsed(watch.key_at, ARMED))
 
         watch.step()

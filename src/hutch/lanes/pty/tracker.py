@@ -7,7 +7,7 @@ import unicodedata
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from hutch.agents.attention import NEVER, Said
+from hutch.agents.attention import NEVER, TITLE_ALLOWANCE, Said
 from hutch.agents.reports import Report
 from hutch.agents.sight import find
 from hutch.agents.transcript import Exchange, Transcripts
@@ -19,6 +19,7 @@ from hutch.model.records import TurnError, Usage, timestamp
 PROMPT_HOOK_ALLOWANCE = 1.0  # between the first sign of work and the hook that names the prompt
 WORK_ALLOWANCE = 20.0  # between that hook and any other sign of work
 ENTER_ALLOWANCE = 10.0  # between a person's Enter and the turn that it is taken to have begun
+PROOF_REST = 0.7  # of a still screen; until then the title may yet say that it is working
 SEARCH_AFTER = 0.3  # at rest; until then the agent's own transcript may just be late
 _LOOK_AGAIN = 0.025  # at a transcript, for the moment in which a turn's end waits for it
 _REPLY_TAIL = 40  # letters of a reply that must be on the screen, to tie a transcript to this terminal
@@ -131,6 +132,7 @@ class Tracker:
         facts = turn.facts
         if not (verdict.state in ("idle", "running") or wants_login):
             turn.worked, turn.resting_since, facts.rest = True, None, Said()
+            self._check_title(turn)
         elif not (turn.worked or facts.stop or facts.failure or watch.elapsed(turn.began, WORK_ALLOWANCE)):
             pass  # the hook has come first, and this is still the rest from before the turn
         elif not turn.announced:
@@ -143,6 +145,31 @@ class Tracker:
                 facts.rest, facts.rest_source = Said("idle") if stale or not said else said, verdict.source
             if not self._try_to_end(turn, watch.now() - turn.resting_since):
                 watch.step_at(watch.now() + _LOOK_AGAIN)
+
+    def _check_title(self, turn: _Turn) -> None:
+        """While the title says working and the screen has come to rest, look for the turn's end."""
+        watch, evidence = self._watch, self._watch.evidence
+        disputed = evidence.screen.activity == "idle" and evidence.screen.at > evidence.title.at
+        if watch.verdict.source != "title" or not disputed or evidence.finished_at > evidence.title.at:
+            return
+        if watch.elapsed(evidence.screen.at, TITLE_ALLOWANCE):
+            exchange = self._exchange(turn, search=True)
+            if watch.current_ending() or (exchange and exchange.final):
+                evidence.finished_at = watch.now()
+                watch.step_at(watch.now())
+            elif not watch.elapsed(evidence.screen.at, WORK_ALLOWANCE):
+                watch.step_at(watch.now() + TITLE_ALLOWANCE)
+
+    def look_for_proof(self) -> None:
+        """A quick turn can pass between two of the agent's frames, and leave a trace only in its transcript."""
+        watch = self._watch
+        resting = watch.evidence.sight.draft == "" and watch.now() > watch.output_at + PROOF_REST
+        if self.expected is None or self._turn or not resting:
+            return
+        exchange = self._exchange(_Turn(0, sent=self.expected), search=True)
+        if exchange and (exchange.final or self._watch.current_ending()):
+            self._begin().worked = True
+            self._watch.step()
 
     def _try_to_end(self, turn: _Turn, waited: float) -> bool:
         facts = turn.facts

@@ -1,7 +1,7 @@
 """Types a prompt, and knows when it must not: into a dialog, a menu, or after a person's draft.
 
-The prompt is pasted; once the program has read it and drawn it, and still shows no dialog, Enter is pressed,
-once. A second Enter could approve a command, so a prompt that is not taken is `undelivered`.
+The prompt is pasted; once the program has read it and drawn it, and still shows no dialog, Enter is pressed.
+A blind second Enter could approve a command, so a prompt that is not seen to be taken is `undelivered`.
 """
 
 import asyncio
@@ -19,10 +19,12 @@ from hutch.terminal.keyboard import PASTE_END, PASTE_START, Key
 
 TAKE_WAIT = 20.0  # for each of: reading the paste, drawing it, and taking it after Enter
 COMMAND_WAIT = 1.5  # a slash command may do its work with no sign but the emptied box
+ENTER_REST = 1.5  # of a still screen that has the prompt in its box, after Enter has been read and drawn
 KEY_REST = 0.3  # after a person's key, whose effect is not on the screen yet
 ECHO_PATIENCE = 5.0  # the same, while the program has drawn nothing at all since
 BOX_ALLOWANCE = 3.0  # for the input box to be drawn; after that a menu is taken to be open
 LINE_MODE_BYTES = 4095  # the kernel drops the rest of a longer line
+_PROOF_EVERY = 0.3
 _PASTE_MODE = 2004
 _CLEAR_REPEATS = 10  # an agent takes many more keys at once for a paste
 _DEFAULT = Input()
@@ -94,8 +96,6 @@ class Typist:
         self._box_missing_since = None
         if (draft and not (self._draft_is_ours and self._rules.clear)) if self._rules.box else self._typed:
             return Obstacle("a draft in the agent's input box")
-        if not watch.elapsed(watch.evidence.ready_at or watch.now(), self._rules.warm_up):
-            return Obstacle("the agent's start", passing=True)
         unseen = self._typed and watch.output_at < watch.key_at
         if not watch.elapsed(watch.key_at, ECHO_PATIENCE if unseen else KEY_REST):
             return Obstacle("someone's typing", passing=True)
@@ -135,10 +135,10 @@ class Typist:
                     if watch.closed
                     else _undelivered(problem)
                 )
-            self._tracker.expected = prompt
+            self._tracker.expected, entered_at = prompt, watch.now()
             writer.write(self, self._console.encode("Enter"))
             await writer.taken(KEY_REST)
-        return await self._confirm(prompt)
+        return await self._confirm(prompt, entered_at)
 
     def _refusal(self, prompt: str) -> str | None:
         if self._console.line_mode and len(prompt.encode()) > LINE_MODE_BYTES - len(PASTE_START + PASTE_END):
@@ -178,7 +178,8 @@ class Typist:
             draft = watch.evidence.sight.draft
             await asyncio.sleep(delay)
             watch.look_afresh()
-            if watch.evidence.sight.draft == draft or watch.now() > deadline:
+            steady = watch.evidence.sight.draft == draft and not self._console.writer.unread
+            if steady or watch.closed or watch.now() > deadline:
                 return
 
     async def _clear(self) -> bool:
@@ -192,7 +193,18 @@ class Typist:
             await watch.until_sight_changes(KEY_REST)
         return True
 
-    async def _confirm(self, prompt: str) -> Outcome | None:
+    async def _enter_was_text(self, entered_at: float) -> bool:
+        """A starved agent takes Enter for part of the paste, however long after it comes. It is known to
+        have done so if it has read the key, redrawn, and come to rest with the prompt still in its box."""
+        watch, writer = self._watch, self._console.writer
+        if not await writer.taken(_PROOF_EVERY):
+            return False
+        watch.look_afresh()
+        redrawn = watch.key_at < entered_at < watch.output_at < watch.now() - ENTER_REST
+        waiting = self._tracker.expected is not None and watch.evidence.sight.draft and self._draft_is_ours
+        return bool(redrawn and waiting and writer.free and not self._state_obstacle())
+
+    async def _confirm(self, prompt: str, entered_at: float) -> Outcome | None:
         watch, tracker, rules = self._watch, self._tracker, self._rules
 
         def taken() -> bool:
@@ -201,7 +213,13 @@ class Typist:
         command = bool(find(rules.command, prompt))
         if command:
             await watch.until(lambda: taken() or not watch.evidence.sight.draft, TAKE_WAIT)
-        if await watch.until(taken, COMMAND_WAIT if command else TAKE_WAIT):
+        again = False
+        deadline = watch.now() + (COMMAND_WAIT if command else TAKE_WAIT)
+        while not await watch.until(taken, _PROOF_EVERY) and watch.now() < deadline and not watch.closed:
+            tracker.look_for_proof()
+            if not again and (again := await self._enter_was_text(entered_at)):
+                self._console.writer.write(self, self._console.encode("Enter"))
+        if taken():
             return None
         tracker.expected = None
         if watch.closed:
