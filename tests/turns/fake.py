@@ -177,6 +177,9 @@ class Agent:
             if not prompt.startswith("hold"):
                 self.finish(f"re: {prompt}")
 
+    def newline_once(self):
+        self.draft, self.on_enter = self.draft + "\n", "submit"
+
     def ignore(self):
         pass
 

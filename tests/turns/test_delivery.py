@@ -13,10 +13,16 @@ def test_an_untaken_prompt_is_undelivered_and_is_not_glued_to_the_next(cli, agen
     agent.do("set", on_enter="ignore")
     turn = cli.json("send", agent.name, "first", status=1)
     assert (turn["status"], turn["error"]["code"]) == ("undelivered", "protocol")
-    assert agent.got("enter") == ["first"]
+    assert agent.got("enter") == ["first"] * 2  # once more, as the prompt was seen to be still in the box
     agent.do("set", on_enter="submit")
     assert agent.talk("second").reply == "re: second"
     assert agent.got("prompt") == ["second"]
+
+
+def test_an_enter_that_was_seen_to_be_taken_for_text_is_pressed_again(agent):
+    agent.do("set", on_enter="newline_once")
+    assert agent.talk("hello").status == "done"
+    assert agent.got("prompt") == ["hello\n"]
 
 
 def test_prompts_are_submitted_once_to_an_agent_that_reads_a_quick_enter_as_a_newline(cli, agent):
