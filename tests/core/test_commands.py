@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 import hutch
-from hutch.cli.main import COMMANDS
+from hutch.cli.root import COMMANDS
 from tests.core.support import SLEEP, assert_nothing_left, kill_keeper, processes_of, raises, sh
 from tests.support import HUTCH, PATIENCE, alive, eventually, python
 
@@ -264,7 +264,7 @@ def test_a_start_with_closed_streams_works(cli):
 
 def test_every_command_has_help_with_an_example(cli):
     overview = cli("--help").stdout
-    each = f"from hutch.cli.main import _run; assert not any(_run([c, '--help']) for c in {list(COMMANDS)})"
+    each = f"from hutch.cli.root import _run; assert not any(_run([c, '--help']) for c in {list(COMMANDS)})"
     _, *pages = subprocess.check_output(python(each), text=True).split("Usage: ")
     for command, page in zip(COMMANDS, pages, strict=True):
         assert re.search(rf"^  {command} ", overview, re.MULTILINE)

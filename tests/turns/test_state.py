@@ -15,7 +15,6 @@ from tests.turns.support import Fake, events, finish, notices
 def test_escape_or_a_denial_with_no_hook_after_it_is_idle(fake, flags):
     agent = fake(*flags)
     turn = agent.send("hold")
-    eventually(lambda: len(agent.session.explain()) == 1, "all evidence to say `working`")
     agent.session.keys("Esc")
     assert turn.wait(PATIENCE).status == "interrupted"
     assert agent.reach("idle").needs is None

@@ -46,8 +46,11 @@ class Evidence(Struct, kw_only=True):
     sight: Sight = Sight()
     dialog_at: float = NEVER
     dialog_gone_at: float = NEVER
+    ending: tuple[str, str] | None = None  # as it was when the input box was last on the screen
+    ending_at: float = NEVER
     box_at: float = NEVER  # since then the input box has been on the screen, if it is
     greeted_at: float | None = None
+    interrupted_at: float = NEVER  # when a key that interrupts was last pressed
     finished_at: float = (
         NEVER  # when the running turn was last found to be over, in a transcript or an ending
     )
@@ -81,6 +84,10 @@ class Evidence(Struct, kw_only=True):
             self.dialog_at = now
         if old and not seen.dialog:
             self.dialog_gone_at = now
+        if seen.draft is not None or seen.activity:
+            self.dialog_gone_at = NEVER
+        if seen.draft is not None and seen.ending != self.ending:
+            self.ending, self.ending_at = seen.ending, now
         if self.sight.draft is None:
             self.box_at = now
         if self.ready_at is None and self.greeted_at is None and sight.find(card.input.greeting, view.text):
@@ -166,7 +173,7 @@ def _claims(evidence: Evidence, now: float) -> tuple[list[_Claim], list[float]]:
     status, hook, title, screen = evidence.status, evidence.hook, evidence.title, evidence.screen
     claims, deadlines = list[_Claim](), list[float]()
     dialog, blink_ends = evidence.sight.dialog, evidence.dialog_gone_at + DIALOG_BLINK_ALLOWANCE
-    blinking = not dialog and evidence.sight.draft is None and not screen.activity and now < blink_ends
+    blinking = not dialog and now < blink_ends
     deadlines += [blink_ends] * blinking
     if dialog or blinking:
         answered = status.at if status.activity not in (None, "blocked") else NEVER
@@ -178,6 +185,10 @@ def _claims(evidence: Evidence, now: float) -> tuple[list[_Claim], list[float]]:
         claims.append(_Claim(status.activity, "status", f"the status report says {_said(status)}"))
     if hook.activity:
         outdated = hook.at <= status.at or (title.activity is not None and hook.at < title.at)
+        # The title may have gone to work and back between two looks at it.
+        if (hook.activity, title.activity) == ("working", "idle") and evidence.interrupted_at > hook.at:
+            settled = evidence.interrupted_at + TITLE_ALLOWANCE
+            outdated, deadlines = outdated or now >= settled, deadlines + [settled] * (now < settled)
         claims.append(
             _Claim(hook.activity, "hook", f"a hook says {_said(hook)}", "older" if outdated else None)
         )

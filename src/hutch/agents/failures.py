@@ -1,6 +1,5 @@
 """Sorts an agent's words for a failure into a code, and finds when to try again."""
 
-import calendar
 import re
 import time
 
@@ -18,7 +17,9 @@ def classify(
     """`kind` is the agent's own name for the failure. `now` and `retry_at` are seconds since 1970."""
     code = (card and first_match(card.errors, f"{kind or ''}\n{message}")) or "agent_error"
     if retry_at is None and card and (match := find(card.retry_at, message)):
-        retry_at = next_clock_time(match[match.lastindex or 0], now)
+        when = match[match.lastindex or 0]
+        seconds = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)s", when)
+        retry_at = now + float(seconds[1]) if seconds else next_clock_time(when, now)
     known = retry_at is not None and now - _DAY < retry_at < now + 366 * _DAY
     return TurnError(code, message, timestamp(retry_at) if known else None)
 
@@ -33,7 +34,7 @@ def next_clock_time(text: str, now: float) -> float | None:
     hour = hour % 12 + 12 * (half == "pm") if half else hour
     for day in (now, now + _DAY):
         if zone == "UTC":
-            moment = float(calendar.timegm((*time.gmtime(day)[:3], hour, minute, 0)))
+            moment = day // _DAY * _DAY + hour * 3600 + minute * 60
         else:
             moment = time.mktime((*time.localtime(day)[:3], hour, minute, 0, 0, 0, -1))
         if moment > now - 60:  # the agent shows no seconds

@@ -1,6 +1,6 @@
 """Records and requests in words."""
 
-import calendar
+import datetime
 import os
 import shlex
 import signal
@@ -29,8 +29,7 @@ def state(record: Record) -> tuple[str, str | None]:
 
 
 def age(timestamp: str) -> str:
-    fields = [int(timestamp[start : start + 2]) for start in (5, 8, 11, 14, 17)]
-    seconds = max(time.time() - calendar.timegm((int(timestamp[:4]), *fields)), 0)
+    seconds = max(time.time() - datetime.datetime.fromisoformat(timestamp).timestamp(), 0)
     for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= length:
             return f"{seconds // length:.0f}{unit}"

@@ -1,126 +1,27 @@
-"""The entry point: finds the command, loading only its module, and turns failures into exit statuses."""
+"""The entry point. It imports nothing slow, and does what must come before and after those imports."""
 
 import gc
 import os
 import sys
-from typing import NoReturn
 
-gc.disable()  # collecting during the imports costs a fifth of a short command; `main` turns it on again
-
-import click  # noqa: E402
-
-from hutch.cli import output  # noqa: E402
-from hutch.model.errors import HutchError, exit_status  # noqa: E402
-
-# In the order of the help page. Each module holds its commands under their own names.
-COMMANDS = {
-    "run": "run",
-    "ls": "listing",
-    "show": "listing",
-    "attach": "attach",
-    "send": "prompts",
-    "keys": "screen",
-    "screen": "screen",
-    "wait": "wait",
-    "inbox": "listing",
-    "approve": "requests",
-    "deny": "requests",
-    "answer": "requests",
-    "interrupt": "prompts",
-    "stop": "manage",
-    "rm": "manage",
-    "resume": "resume",
-    "rename": "manage",
-    "meta": "manage",
-    "resize": "screen",
-    "log": "log",
-    "report": "report",
-    "agents": "agents",
-    "version": "about",
-    "demo": "demo",
-}
-_BROKEN_PIPE = 141
+from hutch.client import keeper_process
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        module = __import__(f"hutch.cli.{COMMANDS[cmd_name]}", fromlist=[cmd_name])
-        gc.freeze()
-        gc.enable()
-        command: click.Command = getattr(module, cmd_name)
-        return command
-
-
-@click.group(
-    cls=_Commands,
-    invoke_without_command=True,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-@click.option("--version", is_flag=True, hidden=True)
-@click.pass_context
-def hutch(context: click.Context, version: bool) -> object:
-    """Keep coding agents alive in sessions, and see which one needs you.
-
-    A SESSION is a name, an id, or four or more characters of an id. With no command, this is `ls`.
-
-    \b
-    Example:
-      hutch run -n fix claude
-      hutch send fix "fix the failing test" --wait
-    """
-    if context.invoked_subcommand:
-        return None
-    command = hutch.get_command(context, "version" if version else "ls")
-    assert command is not None
-    return context.invoke(command)
-
-
-def _run(arguments: list[str]) -> int:
-    # Not `hutch.main()`, which prints errors in its own way and turns Ctrl-C into exit status 1.
+def main() -> None:
+    gc.disable()  # collecting during the imports costs a fifth of a short command
+    # A keeper's imports take as long as ours, and can run beside them. A closed stream comes first, though:
+    # the keeper's socket would take its number.
+    if sys.argv[1:2] == ["run"] and None not in (sys.stdin, sys.stdout, sys.stderr):
+        try:  # noqa: SIM105 - contextlib is not worth its import here
+            keeper_process.spares.append(keeper_process.KeeperProcess())
+        except OSError:  # the start tries again, and says why
+            pass
     try:
-        with hutch.make_context("hutch", list(arguments)) as context:
-            status = hutch.invoke(context)
-        return status if isinstance(status, int) else 0
-    except click.exceptions.Exit as done:
-        return done.exit_code
-    except click.ClickException as problem:
-        where = getattr(problem, "ctx", None)
-        hint = f"see `{where.command_path if where else 'hutch'} --help`"
-        error = HutchError("usage", " ".join(problem.format_message().split()), hint)
-        output.errors.as_json |= "--json" in arguments
-    except (KeyboardInterrupt, click.Abort):
-        error = HutchError(
-            "interrupted", "interrupted", "the sessions go on untouched; `hutch ls` lists them"
-        )
-    except HutchError as failure:
-        error = failure
-    except BrokenPipeError:
-        return _BROKEN_PIPE
-    except OSError as failure:
-        error = HutchError("storage", str(failure), "check the file or stream that it names")
-    except Exception as bug:
-        error = HutchError("internal", f"hutch failed: {bug!r}", "report this as a bug, with the command")
-    output.errors.report(error)
-    return exit_status(error)
+        from hutch.cli.root import dispatch
 
-
-def main() -> NoReturn:
-    output.set_up_streams()
-    status = _run(sys.argv[1:])
-    try:
-        sys.stdout.flush()
-        sys.stderr.flush()
-    except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            status = status or _BROKEN_PIPE
-        elif not status:
-            status = 1
-            output.errors.report(
-                HutchError("storage", f"cannot write the result: {error.strerror}", "check where it is sent")
-            )
+        status = dispatch(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 130
+    for spare in keeper_process.spares:
+        spare.dismiss()
     os._exit(status)  # tearing the interpreter down takes as long as starting it

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, cast
 
 from hutch.client import ending
+from hutch.client.keeper_process import KeeperProcess, spares
 from hutch.client.link import CALL_TIMEOUT
 from hutch.client.session import Session
 from hutch.model import limits
@@ -22,7 +23,6 @@ from hutch.wire import methods
 from hutch.wire.connection import Connection
 from hutch.wire.methods import Method, P, R
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _START_TIMEOUT = 2 * CALL_TIMEOUT  # many starts at once share the cores
 
 
@@ -218,60 +218,15 @@ class Start:
 @contextlib.contextmanager
 def starting(spec: methods.Start) -> Iterator[Start]:
     """Leaving the block before `finish` has returned undoes the start."""
-    with contextlib.ExitStack() as stack:
+    try:
+        keeper = spares.pop() if spares else KeeperProcess()
+    except OSError as error:
+        raise HutchError(
+            "start_failed", f"cannot start a keeper: {error}", "check the limits on processes and files"
+        ) from None
+    with contextlib.closing(keeper):
         try:
-            ours, complaints = _spawn_keeper(stack)
-        except OSError as error:
-            raise HutchError(
-                "start_failed", f"cannot start a keeper: {error}", "check the limits on processes and files"
-            ) from None
-        try:
-            yield Start(Connection(ours), complaints, spec)
+            yield Start(Connection(cast(socket.socket, keeper.link)), keeper.complaints, spec)
         except BaseException:
-            _await_rollback(ours)
+            keeper.dismiss()
             raise
-
-
-def _spawn_keeper(stack: contextlib.ExitStack) -> tuple[socket.socket, int]:
-    """The keeper's end of the pair is its stdin; its stderr is a pipe until it has a log."""
-    ours, theirs = socket.socketpair()
-    stack.enter_context(ours)
-    with theirs:
-        complaints, complain = os.pipe()
-        stack.callback(os.close, complaints)
-        try:
-            first = os.posix_spawn(
-                sys.executable,
-                [sys.executable, "-I", "-S", f"{_PACKAGE}/keeper/__main__.py", "hutch-keeper"],
-                {**os.environ, "HUTCH_IMPORT_PATH": "\n".join(_import_path())},
-                file_actions=[
-                    (os.POSIX_SPAWN_DUP2, theirs.fileno(), 0),
-                    (os.POSIX_SPAWN_DUP2, complain, 2),
-                    (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-                ],
-                setsid=True,
-            )
-        finally:
-            os.close(complain)
-    stack.callback(_reap, first)
-    return ours, complaints
-
-
-def _import_path() -> list[str]:
-    """Where this build and its dependencies are, without the folder of the caller's own script."""
-    entries = sys.path if sys.flags.safe_path else sys.path[1:]
-    return [os.path.dirname(_PACKAGE), *(os.path.abspath(entry) for entry in entries if entry)]
-
-
-def _reap(pid: int) -> None:
-    with contextlib.suppress(ChildProcessError):  # the caller may ignore SIGCHLD
-        os.waitpid(pid, 0)
-
-
-def _await_rollback(link: socket.socket) -> None:
-    """Whoever hears of the failure finds nothing left of the start."""
-    with contextlib.suppress(OSError):
-        link.shutdown(socket.SHUT_WR)
-        link.settimeout(CALL_TIMEOUT)
-        while link.recv(1 << 16):
-            pass

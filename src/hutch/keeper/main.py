@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import json  # noqa: F401 - the codec loads it late, when the installation may be gone
 import os
 import signal
 import socket

@@ -4,7 +4,6 @@ msgspec refuses lone surrogates in both directions. JavaScript agents emit them,
 file names and arguments that are not UTF-8, so those messages take the standard library's slower path.
 """
 
-import json
 from typing import Any
 
 import msgspec
@@ -18,6 +17,8 @@ def encode(value: object) -> bytes:
     try:
         return _encode(value)
     except UnicodeEncodeError:
+        import json
+
         return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
 
 
@@ -27,6 +28,8 @@ def decode(data: bytes) -> Any:
         try:
             return _decode(data)
         except (msgspec.DecodeError, UnicodeDecodeError):
+            import json
+
             return json.loads(data.decode(errors="replace"))
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None

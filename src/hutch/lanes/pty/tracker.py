@@ -44,6 +44,7 @@ class Tracker:
         self._reporter = reporter
         self._turn: _Turn | None = None
         self._last_end = timestamp()
+        self._ended_at = NEVER
         self.count = 0
         self.transcripts: Transcripts | None = None
         self.entered_at = NEVER  # when a person last pressed Enter
@@ -57,6 +58,8 @@ class Tracker:
         """A key that may interrupt was pressed."""
         if self._turn and self._watch.verdict.state in ("working", "blocked"):
             self._turn.facts.interrupt_key = True
+            self._watch.evidence.interrupted_at = self._watch.now()
+            self._watch.step_at(self._watch.now())
 
     def hear(self, report: Report) -> None:
         if report.meaning == "prompt" and not report.child:
@@ -154,26 +157,26 @@ class Tracker:
             return
         if watch.elapsed(evidence.screen.at, TITLE_ALLOWANCE):
             exchange = self._exchange(turn, search=True)
-            if watch.current_ending() or (exchange and exchange.final):
+            if watch.ending_since(self._ended_at) or (exchange and exchange.final):
                 evidence.finished_at = watch.now()
                 watch.step_at(watch.now())
             elif not watch.elapsed(evidence.screen.at, WORK_ALLOWANCE):
                 watch.step_at(watch.now() + TITLE_ALLOWANCE)
 
     def look_for_proof(self) -> None:
-        """A quick turn can pass between two of the agent's frames, and leave a trace only in its transcript."""
+        """A quick turn can pass between two frames, and leave a trace only in the agent's transcript."""
         watch = self._watch
         resting = watch.evidence.sight.draft == "" and watch.now() > watch.output_at + PROOF_REST
         if self.expected is None or self._turn or not resting:
             return
         exchange = self._exchange(_Turn(0, sent=self.expected), search=True)
-        if exchange and (exchange.final or self._watch.current_ending()):
+        if exchange and (exchange.final or self._watch.ending_since(self._ended_at)):
             self._begin().worked = True
             self._watch.step()
 
     def _try_to_end(self, turn: _Turn, waited: float) -> bool:
         facts = turn.facts
-        facts.ending = self._watch.current_ending()
+        facts.ending = self._watch.ending_since(self._ended_at)
         facts.exchange = self._exchange(turn, search=waited >= SEARCH_AFTER)
         if not (result := outcome.decide(self._watch.card, facts, waited, time.time())):
             return False
@@ -213,6 +216,7 @@ class Tracker:
         usage = turn.usage.plus(self._collect())
         if turn.announced:
             self._reporter.turn_ended(replace(result, usage=usage))
+        self._ended_at = self._watch.now()
         if self.entered_at <= turn.began:
             self.entered_at = NEVER
         # A prompt that a person has typed ahead is recorded from the moment that the agent came to rest.

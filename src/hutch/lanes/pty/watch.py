@@ -125,9 +125,10 @@ class Watch:
             self.evidence.saw_screen(emulator.title, view_of(emulator), self.now())
         self.step()
 
-    def current_ending(self) -> tuple[str, str] | None:
-        """What the screen says of the last turn, unless it has changed since it was read."""
-        return self.evidence.sight.ending if self._looked_revision == self._console.revision else None
+    def ending_since(self, moment: float) -> tuple[str, str] | None:
+        """What the screen says of the last turn, if that is new since `moment` and the screen is as read."""
+        current = self._looked_revision == self._console.revision and self.evidence.ending_at > moment
+        return self.evidence.sight.ending if current else None
 
     def recent_text(self) -> str:
         return self._console.emulator.text(_RECENT_ROWS)

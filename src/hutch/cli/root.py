@@ -1,0 +1,122 @@
+"""Finds the command, loading only its module, and turns failures into exit statuses."""
+
+import gc
+import sys
+
+import click
+
+from hutch.cli import output
+from hutch.model.errors import HutchError, exit_status
+
+# In the order of the help page. Each module holds its commands under their own names.
+COMMANDS = {
+    "run": "run",
+    "ls": "listing",
+    "show": "listing",
+    "attach": "attach",
+    "send": "prompts",
+    "keys": "screen",
+    "screen": "screen",
+    "wait": "wait",
+    "inbox": "listing",
+    "approve": "requests",
+    "deny": "requests",
+    "answer": "requests",
+    "interrupt": "prompts",
+    "stop": "manage",
+    "rm": "manage",
+    "resume": "resume",
+    "rename": "manage",
+    "meta": "manage",
+    "resize": "screen",
+    "log": "log",
+    "report": "report",
+    "agents": "agents",
+    "version": "about",
+    "demo": "demo",
+}
+_BROKEN_PIPE = 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = __import__(f"hutch.cli.{COMMANDS[cmd_name]}", fromlist=[cmd_name])
+        gc.freeze()
+        gc.enable()
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option("--version", is_flag=True, hidden=True)
+@click.pass_context
+def hutch(context: click.Context, version: bool) -> object:
+    """Keep coding agents alive in sessions, and see which one needs you.
+
+    A SESSION is a name, an id, or four or more characters of an id. With no command, this is `ls`.
+
+    \b
+    Example:
+      hutch run -n fix claude
+      hutch send fix "fix the failing test" --wait
+    """
+    if context.invoked_subcommand:
+        return None
+    command = hutch.get_command(context, "version" if version else "ls")
+    assert command is not None
+    return context.invoke(command)
+
+
+def _run(arguments: list[str]) -> int:
+    # Not `hutch.main()`, which prints errors in its own way and turns Ctrl-C into exit status 1.
+    try:
+        with hutch.make_context("hutch", list(arguments)) as context:
+            status = hutch.invoke(context)
+        return status if isinstance(status, int) else 0
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as problem:
+        where = getattr(problem, "ctx", None)
+        hint = f"see `{where.command_path if where else 'hutch'} --help`"
+        error = HutchError("usage", " ".join(problem.format_message().split()), hint)
+        output.errors.as_json |= "--json" in arguments
+    except (KeyboardInterrupt, click.Abort):
+        error = HutchError(
+            "interrupted", "interrupted", "the sessions go on untouched; `hutch ls` lists them"
+        )
+    except HutchError as failure:
+        error = failure
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+    except OSError as failure:
+        error = HutchError("storage", str(failure), "check the file or stream that it names")
+    except Exception as bug:
+        error = HutchError("internal", f"hutch failed: {bug!r}", "report this as a bug, with the command")
+    output.errors.report(error)
+    return exit_status(error)
+
+
+def dispatch(arguments: list[str]) -> int:
+    output.set_up_streams()
+    status = _run(arguments)
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError as error:
+        if isinstance(error, BrokenPipeError):
+            status = status or _BROKEN_PIPE
+        elif not status:
+            status = 1
+            output.errors.report(
+                HutchError("storage", f"cannot write the result: {error.strerror}", "check where it is sent")
+            )
+    return status

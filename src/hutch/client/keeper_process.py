@@ -1,0 +1,65 @@
+"""Starts a keeper's process. It imports little, so that `hutch run` can do this before its own imports."""
+
+import _socket  # `socket` takes milliseconds to import
+import os
+import sys
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_ROLLBACK_WAIT = 30.0
+
+
+class KeeperProcess:
+    """`link` is its standard input. `complaints` is its standard error, until it has a log."""
+
+    def __init__(self) -> None:
+        """Raises OSError."""
+        self.link, theirs = _socket.socketpair()
+        descriptors = [theirs.detach()]
+        try:
+            descriptors += os.pipe()
+            self._first = os.posix_spawn(
+                sys.executable,
+                [sys.executable, "-I", "-S", f"{_PACKAGE}/keeper/__main__.py", "hutch-keeper"],
+                {**os.environ, "HUTCH_IMPORT_PATH": "\n".join(_import_path())},
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, descriptors[0], 0),
+                    (os.POSIX_SPAWN_DUP2, descriptors[2], 2),
+                    (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+                ],
+                setsid=True,
+            )
+            self.complaints = descriptors.pop(1)
+        except BaseException:
+            self.link.close()
+            raise
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
+
+    def dismiss(self) -> None:
+        """Let it undo its start, and wait: whoever hears of the failure finds nothing left."""
+        try:
+            self.link.shutdown(_socket.SHUT_WR)
+            self.link.settimeout(_ROLLBACK_WAIT)
+            while self.link.recv(1 << 16):
+                pass
+        except OSError:
+            pass
+
+    def close(self) -> None:
+        self.link.close()
+        os.close(self.complaints)
+        try:  # noqa: SIM105 - contextlib is not worth its import here
+            os.waitpid(self._first, 0)
+        except ChildProcessError:  # the caller may ignore SIGCHLD
+            pass
+
+
+def _import_path() -> list[str]:
+    """Where this build and its dependencies are, without the folder of the caller's own script."""
+    entries = sys.path if sys.flags.safe_path else sys.path[1:]
+    return [os.path.dirname(_PACKAGE), *(os.path.abspath(entry) for entry in entries if entry)]
+
+
+# Started ahead by the command line, for the next start to take.
+spares: list[KeeperProcess] = []
