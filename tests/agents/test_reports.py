@@ -54,3 +54,24 @@ def test_any_payload_is_read_or_refused(fields):
 def test_no_message_changes_a_denial(message):
     decision = json.loads(reports.decision(HOOKS, False, message))["hookSpecificOutput"]["decision"]
     assert decision == {"behavior": "deny", "message": message}
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["x" * 10**6, ["x"] * 10**6, dict.fromkeys(map(str, range(10**5)), 1), {"k" * 10**6: 1}],
+    ids=["text", "list", "keys", "key"],
+)
+def test_an_input_of_any_shape_is_bounded_and_says_so(value):
+    shown = json.dumps(reports.read(HOOKS, {"hook_event_name": "PreToolUse", "tool_input": value}).input)
+    assert len(shown) < 500_000
+    assert "[shortened" in shown
+
+
+def test_an_input_too_deep_to_be_written_and_read_again_is_cut():
+    deep = []
+    for _ in range(5000):
+        deep = [deep]
+    payload = {"hook_event_name": "PreToolUse", "tool_input": {"command": "ls", "extra": deep}}
+    shown = json.dumps(reports.read(HOOKS, payload).input)
+    assert '"command": "ls"' in shown
+    assert "[shortened" in shown

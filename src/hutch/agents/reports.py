@@ -11,7 +11,12 @@ from hutch.agents.card import Hooks, Meaning
 from hutch.model import codec
 from hutch.model.errors import HutchError
 from hutch.model.records import Usage
+from hutch.model.text import shorten
 
+# A tool's input goes into the journal, and into the record that every listing reads.
+INPUT_LENGTH = 256 * 1024
+_INPUT_DEPTH = 32  # what only just decodes here would not, once it is inside a record
+_INPUT_FIELDS = 64
 _ID_LENGTH = 200
 _CURE = "compare the hook's payload with the card's `hooks` table"
 
@@ -69,7 +74,35 @@ def read(hooks: Hooks, payload: dict[str, Any]) -> Report:
     # It becomes an argument of the agent, and part of a file name.
     if report.conversation and not is_id(report.conversation):
         raise HutchError("protocol", f"{report.conversation!r:.80} is no conversation id", _CURE)
-    return msgspec.structs.replace(report, is_question=is_question)
+    return msgspec.structs.replace(report, is_question=is_question, input=_bounded(report.input))
+
+
+def _bounded(value: Any) -> Any:
+    """A tool's input. Each field of a large one is shortened alone, so that a diff cannot hide its path."""
+    value = _pruned(value, _INPUT_DEPTH)
+    if len(whole := _as_text(value)) <= INPUT_LENGTH:
+        return value
+    if not isinstance(value, dict) or len(value) > _INPUT_FIELDS or sum(map(len, value)) > INPUT_LENGTH // 8:
+        return shorten(whole, INPUT_LENGTH)
+    share = INPUT_LENGTH // len(value)
+    return {
+        key: item if len(text := _as_text(item)) <= share else shorten(text, share)
+        for key, item in value.items()
+    }
+
+
+def _pruned(value: Any, depth: int) -> Any:
+    if not isinstance(value, dict | list):
+        return value
+    if not depth:
+        return "... [shortened: nested too deeply]"
+    if isinstance(value, list):
+        return [_pruned(item, depth - 1) for item in value]
+    return {key: _pruned(item, depth - 1) for key, item in value.items()}
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else codec.encode(value).decode()
 
 
 def is_id(text: object) -> bool:
