@@ -4,6 +4,7 @@ import pytest
 
 from hutch.agents import transcript
 from hutch.agents.transcript import Reader, Transcripts
+from hutch.lanes.pty.tracker import is_shown
 from hutch.model.records import Usage
 from tests.agents.support import SHIPPED
 
@@ -91,3 +92,21 @@ def test_an_unnamed_file_is_taken_only_if_it_alone_has_the_reply_that_was_shown(
     assert search(lambda text: text == "ours") == "one"
     assert search(lambda text: True) is None
     assert search(lambda text: text == "ours", certain=True) is None
+
+
+def test_a_reply_without_letters_is_not_on_every_screen():
+    assert is_shown("**All** done.", "● All\n  done.")
+    assert is_shown("👍", "✦ 👍")
+    assert not is_shown("👍", "✦ another session's reply")
+    assert not is_shown("\n", "anything")
+
+
+def test_the_usage_of_a_conversation_that_is_come_back_to_counts_once(path):
+    path.write_bytes(lines(prompt("a"), reply("b")))
+    transcripts, counts = Transcripts(RULES, {}, 0), []
+    for conversation, file in (("one", path), ("two", path.with_name("two.jsonl")), ("one", path)):
+        transcripts.follow(conversation, str(file), certain=True)
+        transcripts.refresh()
+        counts.append(len(transcripts.reader.usage))
+        transcripts.reader.usage.clear()
+    assert counts == [1, 0, 0]

@@ -16,6 +16,7 @@ from hutch.model.records import Quota, Usage, timestamp
 READ_BYTES = 16 * MIB  # at a time; of a longer stretch only the end is read
 CANDIDATES = 16  # the most recently written files, when the conversation is not known
 _REMEMBERED_IDS = 256  # a message is written again only while it is one of the latest
+_REMEMBERED_FILES = 64  # of conversations that were left; past that the oldest is forgotten
 
 
 class Exchange(Struct):
@@ -144,20 +145,33 @@ class Transcripts:
         self._conversation: str | None = None
         self._certain = False
         self._candidates: dict[str, Reader] = {}
+        self._former: dict[str, Reader] = {}
         self.reader: Reader | None = None
+
+    def _open(self, path: str) -> Reader:
+        """A file that was followed before goes on from where it was left, or its usage would count twice."""
+        return self._former.get(path) or Reader(self._rules, path, self._since)
+
+    def _switch(self, reader: Reader | None) -> None:
+        if self.reader:
+            self._former[self.reader.path] = self.reader
+            if len(self._former) > _REMEMBERED_FILES:
+                del self._former[next(iter(self._former))]
+        self.reader = reader
 
     def follow(self, conversation: str | None, path: str | None = None, certain: bool = False) -> None:
         """With `certain`, every later change of conversation will be told too."""
         self._certain = certain
         if conversation != self._conversation:
-            self._conversation, self.reader = conversation, None
+            self._conversation = conversation
+            self._switch(None)
         if path and not (self.reader and self.reader.path == path):
-            self.reader = Reader(self._rules, path, self._since)
+            self._switch(self._open(path))
 
     def refresh(self) -> None:
         if self.reader is None and self._conversation:
             found = paths(self._rules, self._environment, self._conversation)
-            self.reader = Reader(self._rules, found[0], self._since) if found else None
+            self.reader = self._open(found[0]) if found else None
         if self.reader:
             self.reader.read()
 
@@ -177,7 +191,7 @@ class Transcripts:
             p for p in paths(self._rules, self._environment, None) if _written(p) >= self._since_seconds
         ]
         self._candidates = {
-            path: self._candidates.get(path) or Reader(self._rules, path, self._since)
+            path: self._candidates.get(path) or self._open(path)
             for path in recent[:CANDIDATES]
             if not (self.reader and self.reader.path == path)
         }
@@ -188,5 +202,6 @@ class Transcripts:
                 matches.append(reader)
         if len(matches) != 1:
             return None
-        self.reader, self._conversation, self._candidates = matches[0], matches[0].conversation, {}
-        return self.reader.exchange
+        self._switch(matches[0])
+        self._conversation, self._candidates = matches[0].conversation, {}
+        return matches[0].exchange

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hutch.agents.attention import NEVER, TITLE_ALLOWANCE, Said
 from hutch.agents.reports import Report
-from hutch.agents.sight import find
+from hutch.agents.sight import find, squash
 from hutch.agents.transcript import Exchange, Transcripts
 from hutch.lanes.base import Outcome, Reporter
 from hutch.lanes.pty import outcome
@@ -191,7 +191,7 @@ class Tracker:
             return exchange.time >= self._last_end and bool(ours)
 
         def shown(reply: str) -> bool:
-            return _letters(reply)[-_REPLY_TAIL:] in _letters(self._watch.recent_text())
+            return is_shown(reply, self._watch.recent_text())
 
         if self.transcripts is None:
             return None
@@ -238,6 +238,13 @@ class Tracker:
 
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFC", text)))
+
+
+def is_shown(reply: str, screen: str) -> bool:
+    """Agents render a reply's markup, so its letters count. One without any has to be there as it is."""
+    if letters := _letters(reply):
+        return letters[-_REPLY_TAIL:] in _letters(screen)
+    return bool(marks := squash(reply)) and marks in squash(screen)
 
 
 def _holds(received: str, sent: str) -> bool:
