@@ -11,6 +11,7 @@ import json
 import os
 import re
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -36,9 +37,13 @@ class Agent:
         self.draft, self.dialog, self.held = "", None, None
         self.working = self.pasting = self.stubborn = False
         self.on_enter, self.on_paste, self.silence = "submit", None, 0
+        self.freezes_in_paste = False
 
     def set(self, **values):
         vars(self).update(values)
+
+    def get(self, name):
+        return getattr(self, name)
 
     def write(self, text):
         sys.stdout.buffer.write(text.encode())
@@ -99,13 +104,17 @@ class Agent:
         self.hook("Fail", error=error, last_assistant_message=message)
         self.status("error")
 
-    def ask(self, command, hook=True):
+    def ask(self, command, hook=True, shown=None):
         """The dialog and the hook both wait for an answer, and the first counts."""
         if hook and self.hooks:
             self.held = subprocess.Popen(HELPER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             self.held.stdin.write(self.payload("Ask", tool_name="Shell", tool_input={"command": command}))
             self.held.stdin.close()
-        self.show_dialog(f"Allow {command}?\n[y/n]", "permission", command)
+        self.show_dialog(f"Allow {shown or command}?\n[y/n]", "permission", shown or command)
+
+    def cancel_hook(self):
+        self.held.kill()
+        self.held.wait()
 
     def question(self):
         self.show_dialog("Which colour?\n1. Red\n2. Dark blue", "question", "Which colour?")
@@ -146,6 +155,10 @@ class Agent:
             self.dialog_key(key)
         elif key in ("\x1b[200~", "\x1b[201~"):
             self.pasting = key == "\x1b[200~"
+            if self.freezes_in_paste:
+                self.freezes_in_paste = False
+                note("frozen", True)
+                os.kill(os.getpid(), signal.SIGSTOP)
             if self.on_paste and not self.pasting:
                 getattr(self, self.on_paste[0])(*self.on_paste[1:])
         elif key in "\r\n" and (self.pasting or quick):

@@ -50,6 +50,30 @@ def test_the_inbox_shows_what_would_be_allowed_and_an_old_id_settles_nothing(cli
     assert agent.got("answer") == ["y"]
 
 
+def test_keys_allow_no_other_thing_than_a_cancelled_hook_had_shown(cli, agent):
+    agent.send("hold")
+    agent.do("ask", "git status", shown="make deploy")
+    request = held(agent)
+    assert request.input == {"command": "git status"}
+    agent.do("cancel_hook")
+    cli("approve", agent.name, request.id, status=4)
+    assert agent.got("answer") == []
+    [request] = agent.reach("blocked").requests
+    assert "make deploy" in request.input["screen"]
+    request.approve()
+
+
+def test_a_huge_input_is_shortened_in_the_record_and_the_journal_and_says_so(agent):
+    agent.send("hold")
+    agent.do("hook", "Tool", tool_name="Write", tool_input={"content": "x" * 5_000_000, "path": "/etc/motd"})
+    agent.do("ask", "x" * 5_000_000, shown="this")
+    [tool], request = events(agent.session, "tool"), held(agent)
+    assert tool.data["input"]["path"] == "/etc/motd"
+    for text in (tool.data["input"]["content"], request.input["command"]):
+        assert len(text) < 300_000
+        assert text.endswith("more characters]")
+
+
 def test_an_agent_cannot_settle_its_own_request_but_can_anothers(fake):
     agent, other = fake(), fake()
     _, request = block(agent)

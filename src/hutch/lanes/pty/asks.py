@@ -25,6 +25,10 @@ class Ask(Struct, eq=False):
     def held(self) -> bool:
         return self.decision is not None and not self.decision.done()
 
+    @property
+    def cancelled(self) -> bool:
+        return self.decision is not None and self.decision.cancelled()
+
     def release(self, output: str = "") -> None:
         if self.decision and self.held:
             self.decision.set_result(output)
@@ -58,7 +62,7 @@ class Asks:
         Keys allow whatever is on the screen, so showing another ask's input beside them would mislead.
         """
         # A hook that the agent has cancelled was answered in the agent's own dialog.
-        self.waiting = [ask for ask in self.waiting if not (ask.decision and ask.decision.cancelled())]
+        self.waiting = [ask for ask in self.waiting if not ask.cancelled]
         scores = [(ask.overlap(shown), ask) for ask in self.waiting]
         best = max((score for score, _ in scores), default=0)
         candidates = [ask for score, ask in scores if score == best > better_than]

@@ -169,6 +169,10 @@ class Dialogs:
         episode = self._episode
         if episode is None or episode.request != request_id:
             raise _gone(request_id)
+        if episode.ask and episode.ask.cancelled:
+            # The request shows that hook's input, and keys would allow whatever is on the screen.
+            self._ask_anew()
+            raise _gone(request_id)
         hooks = self._watch.card and self._watch.card.hooks
         told = False
         if episode.ask and episode.held and hooks:
@@ -180,14 +184,18 @@ class Dialogs:
         if not await self._watch.until(
             lambda: self._episode is not episode or self._watch.closed, ANSWER_WAIT
         ):
-            self.close()  # never answered twice: what is still up becomes a new request
-            self._watch.step()
+            self._ask_anew()  # it is never answered twice
             raise HutchError(
                 "not_confirmed",
                 f"the answer to {request_id} was given, but the agent has not moved on",
                 "look with `hutch screen`; what it still asks has a new id in `hutch inbox`",
             )
         return told
+
+    def _ask_anew(self) -> None:
+        """Whatever is still up becomes a new request."""
+        self.close()
+        self._watch.step()
 
     def _mark_answered(self, episode: _Episode, option: Option, message: str | None) -> None:
         episode.answered = True
