@@ -1,5 +1,8 @@
 """A prompt arrives once and as written, or hutch says that it did not."""
 
+import os
+import signal
+
 import pytest
 
 import hutch
@@ -200,6 +203,29 @@ def test_a_stop_in_mid_delivery_is_no_success(cli, agent):
     agent.session.stop()
     assert finish(sender) == (1, "1\n")
     assert agent.ended(1).status == "unknown"
+
+
+def frozen_in_a_paste(cli, agent):
+    """The sender of a prompt of which the agent has read only the start."""
+    agent.do("set", freezes_in_paste=True)
+    sender = cli.spawn("send", agent.name, "word " * 20_000, "--timeout", "60")
+    agent.await_got("frozen")
+    return sender
+
+
+def test_a_prompt_that_ctrl_c_cut_short_is_not_submitted(cli, agent):
+    sender = frozen_in_a_paste(cli, agent)
+    agent.session.keys("C-c")
+    os.kill(agent.got("pid")[0], signal.SIGCONT)
+    assert finish(sender) == (1, "1\n")
+    assert (agent.ended(1).status, agent.got("enter")) == ("undelivered", [])
+
+
+def test_a_paste_that_is_given_up_is_closed(cli, agent):
+    frozen_in_a_paste(cli, agent).communicate(timeout=60)
+    assert agent.ended(1).status == "undelivered"
+    os.kill(agent.got("pid")[0], signal.SIGCONT)
+    assert agent.do("get", "pasting") is False
 
 
 def test_a_waiter_is_told_when_the_keeper_dies(cli, agent):

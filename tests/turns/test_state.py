@@ -137,15 +137,32 @@ input()""")
     assert len(events(session, "state")) < 5000
 
 
-@needs("bash")
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTSTP], ids=["killed", "suspended"])
-def test_an_agent_in_a_shell_counts_only_while_it_has_the_keyboard(cli, fake, programs, number):
+def in_a_shell(programs):
     shell = hutch.run(["bash", "--norc"], env={"HISTFILE": "/dev/null", "PS1": "shell$ "})
     agent = Fake(shell, programs)
     shell.wait(match=r"shell\$", timeout=PATIENCE)
     shell.keys("Enter", text="fake")
     agent.reach("idle")
     eventually(lambda: agent.record().agent == "fake")
+    return shell, agent
+
+
+@needs("bash")
+def test_a_prompt_whose_agent_left_the_shell_is_not_taken_by_the_next_job(cli, fake, programs):
+    shell, agent = in_a_shell(programs)
+    agent.do("set", on_enter="exit")
+    sender = cli.spawn("send", shell.name, "hello")
+    agent.reach("running")
+    shell.keys("Enter", text=r"printf '\033]7501;state=%s\a' working done")
+    finish(sender)
+    turn = agent.ended(1)
+    assert (turn.status, turn.error and turn.error.code) == ("unknown", "agent_exited")
+
+
+@needs("bash")
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTSTP], ids=["killed", "suspended"])
+def test_an_agent_in_a_shell_counts_only_while_it_has_the_keyboard(cli, fake, programs, number):
+    shell, agent = in_a_shell(programs)
     assert agent.talk("hello").status == "done"
     running, queued = agent.send("hold"), agent.send("touch oops")
     os.kill(agent.got("pid")[0], number)

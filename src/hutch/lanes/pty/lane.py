@@ -70,6 +70,7 @@ class PtyLane:
 
     def _agent_left(self) -> None:
         """What was in the foreground of a shell has gone, and the keyboard is the shell's again."""
+        self._typist.agent_left()
         self._tracker.close()
         self._dialogs.close()
         self._reporter.agent_left()

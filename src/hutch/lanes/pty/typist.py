@@ -63,16 +63,29 @@ class Typist:
         self._draft_is_ours = False  # nobody has typed since hutch did
         self._stuck = False  # an untaken prompt is in a program whose input hutch cannot see or clear
         self._box_missing_since: float | None = None
+        self._delivering = False
+        self._left = self._cut_short = False  # since the last delivery began
 
     @property
     def _rules(self) -> Input:
         return self._watch.card.input if self._watch.card else _DEFAULT
+
+    @property
+    def _gone(self) -> bool:
+        return self._left or self._watch.closed
+
+    def agent_left(self) -> None:
+        """What the agent has not read would go to the shell, and the shell's next job is no proof."""
+        self._left, self._tracker.expected = True, None
+        if self._delivering:
+            self._console.writer.discard()
 
     def saw_keys(self, pressed: list[tuple[Key, int]]) -> None:
         answering = self._watch.verdict.state == "blocked"
         for key, count in pressed:
             if key == "passive":
                 continue
+            self._cut_short |= key == "interrupt"  # it passes the prompt, and drops what is unwritten
             if key in ("enter", "interrupt", "kill"):
                 self._typed, self._stuck = 0, False
             elif key == "backspace":
@@ -117,9 +130,8 @@ class Typist:
         return None
 
     async def deliver(self, prompt: str) -> Outcome | None:
-        watch, writer = self._watch, self._console.writer
-        watch.look_afresh()
-        if watch.closed or self.obstacle():
+        self._watch.look_afresh()
+        if self._watch.closed or self.obstacle():
             return Outcome("queued")
         if self._stuck:
             return _undelivered(
@@ -127,14 +139,20 @@ class Typist:
             )
         if refusal := self._refusal(prompt):
             return _undelivered(refusal)
+        self._delivering, self._left, self._cut_short = True, False, False
+        try:
+            return await self._submit(prompt)
+        finally:
+            self._delivering, self._tracker.expected = False, None
+
+    async def _submit(self, prompt: str) -> Outcome | None:
+        watch, writer = self._watch, self._console.writer
         with writer.exclusively(self):
             if problem := await self._type(prompt):
-                self._stuck = not self._rules.box
-                return (
-                    _undelivered("the agent exited", "agent_exited")
-                    if watch.closed
-                    else _undelivered(problem)
-                )
+                if self._gone:
+                    return _undelivered("the agent exited", "agent_exited")
+                self._stuck = not (self._rules.box or self._cut_short)
+                return _undelivered(problem)
             self._tracker.expected, entered_at = prompt, watch.now()
             writer.write(self, self._console.encode("Enter"))
             await writer.taken(KEY_REST)
@@ -150,22 +168,28 @@ class Typist:
     async def _type(self, prompt: str) -> str | None:
         """Put the prompt in the box. Returns what is wrong if Enter must not follow."""
         watch, writer, rules = self._watch, self._console.writer, self._rules
+        self._draft_is_ours = True  # before the first wait, in which a person may begin to type
         if not await self._clear():
             return "an earlier prompt could not be cleared from the input box"
-        self._draft_is_ours = True
         pasting = self._console.emulator.mode(_PASTE_MODE)
         if not writer.write(self, pastes(prompt, rules) if pasting else prompt.encode()):
             return "the agent is not reading its input"
-        if not await writer.taken(TAKE_WAIT, lambda: watch.closed):
+        if not await writer.taken(TAKE_WAIT, lambda: self._gone):
             writer.discard()
+            if pasting and not self._gone:  # or it would take the next prompt for the rest of this one
+                writer.write(self, PASTE_END)
             return "the agent did not read the prompt"
         if rules.box:
-            await watch.until(lambda: watch.evidence.sight.draft or self._state_obstacle(), TAKE_WAIT)
+            await watch.until(
+                lambda: watch.evidence.sight.draft or self._cut_short or self._state_obstacle(), TAKE_WAIT
+            )
         await self._until_drawn(rules.enter_delay)
         if find(rules.folded, watch.evidence.sight.draft or ""):  # it has put a space after its placeholder
             writer.write(self, self._console.encode("Backspace"))
             await self._until_drawn(rules.enter_delay)
-        if watch.closed or (rules.box and not watch.evidence.sight.draft):
+        if self._cut_short:
+            return "Ctrl-C was pressed while the prompt was being typed"
+        if self._gone or (rules.box and not watch.evidence.sight.draft):
             return "the prompt did not appear in the input box"
         if obstacle := self._state_obstacle():
             return f"Enter was not pressed, because of {obstacle.reason}"
@@ -179,7 +203,7 @@ class Typist:
             await asyncio.sleep(delay)
             watch.look_afresh()
             steady = watch.evidence.sight.draft == draft and not self._console.writer.unread
-            if steady or watch.closed or watch.now() > deadline:
+            if steady or self._gone or watch.now() > deadline:
                 return
 
     async def _clear(self) -> bool:
@@ -187,7 +211,7 @@ class Typist:
         watch, keys = self._watch, self._rules.clear
         deadline = watch.now() + TAKE_WAIT
         while watch.evidence.sight.draft:
-            if watch.now() > deadline or watch.closed or self._state_obstacle():
+            if watch.now() > deadline or self._gone or self._state_obstacle():
                 return False
             self._console.writer.write(self, b"".join(self._console.encode(k) * _CLEAR_REPEATS for k in keys))
             await watch.until_sight_changes(KEY_REST)
@@ -208,21 +232,20 @@ class Typist:
         watch, tracker, rules = self._watch, self._tracker, self._rules
 
         def taken() -> bool:
-            return tracker.expected is None
+            return tracker.expected is None and not self._left
 
         command = bool(find(rules.command, prompt))
         if command:
             await watch.until(lambda: taken() or not watch.evidence.sight.draft, TAKE_WAIT)
         again = False
         deadline = watch.now() + (COMMAND_WAIT if command else TAKE_WAIT)
-        while not await watch.until(taken, _PROOF_EVERY) and watch.now() < deadline and not watch.closed:
+        while not await watch.until(taken, _PROOF_EVERY) and watch.now() < deadline and not self._gone:
             tracker.look_for_proof()
             if not again and (again := await self._enter_was_text(entered_at)):
                 self._console.writer.write(self, self._console.encode("Enter"))
         if taken():
             return None
-        tracker.expected = None
-        if watch.closed:
+        if self._gone:
             error = TurnError("agent_exited", "the agent exited before it was seen to take the prompt")
             return Outcome("unknown", error=None if command else error)
         if rules.box and not watch.evidence.sight.draft:
