@@ -43,6 +43,11 @@ def _groups(launch: Launch, arguments: list[str]) -> Iterator[tuple[str | None, 
         yield flag, group
 
 
+def _own_args(launch: Launch, arguments: list[str]) -> list[str]:
+    """Less the switches that the user gave too, since an agent may refuse one twice."""
+    return [word for word in launch.args if not (word in launch.switches and word in arguments)]
+
+
 def _fill(templates: list[str], conversation: str) -> list[str]:
     return [expand(template, {"id": conversation}) for template in templates]
 
@@ -54,7 +59,7 @@ def for_start(card: Card, command: Sequence[str], hook_flags: list[str]) -> tupl
     chosen = any(flag in (None, *launch.chooses_conversation) for flag, _ in _groups(launch, arguments))
     conversation = _new_uuid() if launch.new_conversation and not chosen else None
     naming = _fill(launch.new_conversation, conversation) if conversation else []
-    return [*program, *launch.args, *hook_flags, *naming, *arguments], conversation
+    return [*program, *_own_args(launch, arguments), *hook_flags, *naming, *arguments], conversation
 
 
 def for_resume(card: Card, command: Sequence[str], hook_flags: list[str], conversation: str) -> list[str]:
@@ -62,7 +67,7 @@ def for_resume(card: Card, command: Sequence[str], hook_flags: list[str], conver
     launch, (program, arguments) = card.launch, _split(card, command)
     dropped = {*launch.chooses_conversation, *launch.once, *([] if launch.keeps_words else [None])}
     kept = [word for flag, group in _groups(launch, arguments) if flag not in dropped for word in group]
-    return [*program, *launch.args, *hook_flags, *_fill(launch.resume, conversation), *kept]
+    return [*program, *_own_args(launch, arguments), *hook_flags, *_fill(launch.resume, conversation), *kept]
 
 
 def _new_uuid() -> str:

@@ -12,9 +12,10 @@ from hutch.store.folder import Folder, Stored
 from hutch.system import host
 from hutch.wire import sockets
 from hutch.wire.connection import Connection
-from hutch.wire.methods import Method, P, R, Timed
+from hutch.wire.methods import INTERRUPT, SETTLE, Method, P, R, Timed
 
 CALL_TIMEOUT = 30.0  # for calls that wait for nobody: past it, the keeper is taken to be frozen
+_AGENT_TIMEOUT = 180.0  # for calls in which the keeper waits for the agent, and gives up by itself
 _ANSWER_ALLOWANCE = 2.0  # on top of a time-out that the keeper keeps
 _DEATH_ALLOWANCE = 2.0  # between a keeper's sockets closing and its lock coming free
 
@@ -91,7 +92,7 @@ class Link:
 
     def call(self, method: Method[P, R], params: P, *, waits: bool = False) -> R:
         """A call that `waits` takes as long as its own time-out allows."""
-        limit: float | None = CALL_TIMEOUT
+        limit: float | None = _AGENT_TIMEOUT if method in (SETTLE, INTERRUPT) else CALL_TIMEOUT
         if waits and isinstance(params, Timed):
             limit = None if params.timeout is None else params.timeout + _ANSWER_ALLOWANCE
         with self.connected(waits) as connection:
