@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import alive, eventually
 
 
@@ -66,3 +68,61 @@ def test_ctrl_z_does_not_strand_it(stage):
     stage.start("claude")
     stage.cli("keys", "a", "C-z")
     assert stage.ask("mock:text:awake")["reply"] == "MOCK_ANSWER awake"
+
+
+def test_in_a_shell_it_is_known_again_after_fg(stage):
+    stage.prepare("claude")
+    stage.cli.start("-n", "a", "bash", "--norc", env=stage.env)
+    stage.cli("keys", "a", "--text", " ".join(stage.argv), "Enter")
+    stage.wait("idle")
+    stage.ask("mock:text:before")
+    stage.cli("keys", "a", "C-z")
+    stage.wait("running")
+    stage.cli("keys", "a", "--text", "fg", "Enter")
+    stage.wait("idle")
+    assert stage.ask("mock:text:after")["reply"] == "MOCK_ANSWER after"
+
+
+def test_background_work_keeps_a_turn_open_but_not_for_a_persons_prompt(stage):
+    stage.start("claude")
+    turn = stage.send("mock:subhold:bg")
+    stage.heard("bg-sub", held=True)
+    stage.see("Waiting for 1 background agent")
+    assert stage.record()["state"] == "working"
+
+    stage.cli("keys", "a", "--text", "mock:text:typed", "Enter")
+
+    assert stage.result(turn)["reply"] == "MOCK_TOOL_DONE bg"
+    stage.heard("typed", finished=True)
+    stage.model.release("bg-sub")
+    typed = stage.result({"id": 2})
+    assert (typed["origin"], typed["prompt"], typed["status"]) == ("terminal", "mock:text:typed", "done")
+
+
+def test_two_subagents_are_answered_one_by_one(stage):
+    stage.start("claude")
+    turn = stage.send("mock:twoagents:sub")
+    first = stage.request()
+    allowed, refused = ("sub-1", "sub-2") if "sub-1" in str(first["input"]) else ("sub-2", "sub-1")
+    stage.cli("approve", "a", first["id"])
+    stage.cli("deny", "a", stage.request(other_than=first)["id"])
+    assert stage.result(turn)["status"] == "done"
+    assert (stage.made(allowed), stage.made(refused)) == (True, False)
+
+
+def test_resume_follows_clear_and_the_cost_adds_up(stage):
+    stage.start("claude")
+    stage.ask("mock:text:old")
+    stage.cli("stop", "a")
+    cost = stage.record()["usage"]["cost_usd"]
+    stage.cli("resume", "a", env=stage.env)
+    stage.cli("send", "a", "/clear")
+    stage.ask("mock:text:new")
+    stage.cli("stop", "a")
+    assert stage.record()["usage"]["cost_usd"] == pytest.approx(2 * cost, rel=0.3)
+
+    stage.cli("resume", "a", env=stage.env)
+    stage.ask("mock:text:last")
+    history = str(stage.heard("last").user_texts)
+    assert "mock:text:new" in history
+    assert "mock:text:old" not in history

@@ -280,3 +280,17 @@ def test_typed_by_hand_in_a_shell(stage, agent):
     os.killpg(stage.foreground(), signal.SIGKILL)
     assert stage.wait("running")["agent"] is None
     stage.cli("send", "a", "touch made-shell.txt", status=4)
+
+
+def test_a_narrow_screen_and_shell_mode(stage, agent):
+    stage.start(agent, "--size", "50x24")
+    assert stage.ask("mock:text:one")["reply"] == "MOCK_ANSWER one"
+    stage.cli("keys", "a", "!")
+    stage.see(r"(?i)shell")
+
+    queued = stage.send("touch made-shell.txt # mock:text:two")
+
+    assert queued["status"] == "queued"
+    stage.cli("keys", "a", "Backspace" if agent in ("claude", "codex") else "Esc")
+    assert stage.result(queued)["reply"] == "MOCK_ANSWER two"
+    assert not stage.made("shell")

@@ -46,6 +46,7 @@ class Dialog(_Table, frozen=True, kw_only=True):
 
 class Input(_Table, frozen=True, kw_only=True):
     box: BoxPattern | None = None
+    unless: Pattern | None = None
     edge: Pattern | None = None
     has_cursor: bool = False
     placeholder: Pattern | None = None

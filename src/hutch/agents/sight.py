@@ -85,6 +85,8 @@ def _dialog(card: Card, name: str, rule: Dialog, text: str) -> SeenDialog | None
 def _box(rules: Input, view: View) -> tuple[str | None, str]:
     """The draft, and the text above the box."""
     text = view.text
+    if find(rules.unless, text):
+        return None, text
     if rules.edge is not None:  # there may be a side bar
         if not (edge := find(rules.edge, text)):
             return None, text

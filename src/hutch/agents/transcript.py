@@ -74,11 +74,12 @@ class Reader:
     def __init__(self, rules: card.Transcript, path: str, since: str) -> None:
         self._rules, self.path, self._since = rules, path, since
         self._offset = 0
+        self._current = False  # the lines from before `since` are behind it
+        self._total_cost = 0.0
         self._counted: dict[str, Usage] = {}
         self.conversation: str | None = None
         self.exchange: Exchange | None = None
         self.usage: list[tuple[str, Usage]] = []  # with its time, until somebody takes it
-        self.total_cost: float | None = None
         self.quota: dict[str, Quota] = {}
 
     def read(self) -> None:
@@ -104,9 +105,13 @@ class Reader:
         if self.conversation is None and is_id(named := _value(line, rules.conversation)):
             self.conversation = named
         if (cost := _number(_value(line, rules.total_cost))) is not None:
-            self.total_cost = cost
+            grown = cost - self._total_cost * (cost >= self._total_cost)  # or it has begun to count afresh
+            self._total_cost = cost
+            if self._current and grown:
+                self.usage.append(("", Usage(cost_usd=grown)))  # with no time, it belongs to no turn
         if not isinstance(time := dig(line, rules.time), str) or time < self._since:
             return
+        self._current = True
         if (prompt := _text(_value(line, rules.prompt))) is not None:
             self.exchange = Exchange(prompt, time)
         elif self.exchange and _meets(line, rules.reply.where):
@@ -167,6 +172,16 @@ class Transcripts:
             self._switch(None)
         if path and not (self.reader and self.reader.path == path):
             self._switch(self._open(path))
+
+    def take_usage(self) -> list[tuple[str, Usage]]:
+        """With the time of each. A conversation that was left may have had its last lines written since."""
+        usage = []
+        for reader in {*self._former.values(), *filter(None, [self.reader])}:
+            if reader is not self.reader:
+                reader.read()
+            usage += reader.usage
+            reader.usage = []
+        return usage
 
     def refresh(self) -> None:
         if self.reader is None and self._conversation:

@@ -23,6 +23,8 @@ def leave(session: Session, ending: Ending) -> int:
         )
     if ending.reason == "detached":
         output.note(f"detached; come back with `hutch attach {session.name}`")
+    elif ending.stopped:
+        output.note(f"{session.name} was stopped")
     elif ending.reason == "exited" and ending.signal:
         output.note(f"{session.name} was ended by {describe.ending(None, ending.signal)}")
     if ending.signal:

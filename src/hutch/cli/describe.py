@@ -52,13 +52,21 @@ def _text(value: object) -> str:
 def request(asked: Request) -> str:
     """Every line of the agent's text is indented, so none can pass for a line of ours."""
     lines = [f"{asked.session}  {asked.id}  {asked.kind}: {one_line(shorten(asked.title, 300))}"]
-    if isinstance(asked.input, dict):
+    has_choices = any(option.kind == "choice" for option in asked.options)
+    if (
+        asked.kind == "question"
+        and has_choices
+        and isinstance(asked.input, dict)
+        and "questions" in asked.input
+    ):
+        details = []  # the title and the choices say it all
+    elif isinstance(asked.input, dict):
         details = [(f"{one_line(key)}: ", _text(value)) for key, value in asked.input.items()]
     else:
         details = [] if asked.input is None else [("", _text(asked.input))]
     for label, text in details:
         lines.append(f"    {label}" + safe(shorten(text, REQUEST_LENGTH)).replace("\n", "\n      "))
-    if any(option.kind == "choice" for option in asked.options):
+    if has_choices:
         lines += [f"    [{one_line(option.id)}] {one_line(option.label)}" for option in asked.options]
     return "\n".join(lines)
 

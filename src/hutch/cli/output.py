@@ -13,6 +13,7 @@ from hutch.model.errors import HutchError
 from hutch.model.text import HIDDEN, one_line, safe
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "faint": 2, "bold": 1}
+_KEPT_COLUMNS, _NARROWEST = 3, 12
 
 Styled = str | tuple[str, str | None]
 
@@ -79,12 +80,25 @@ def _width(text: str) -> int:
     return sum((unicodedata.east_asian_width(c) in "WF") + (not unicodedata.combining(c)) for c in text)
 
 
+def _fit(text: str, width: int) -> str:
+    if _width(text) <= width:
+        return text
+    text = text[:width]
+    while _width(text) > width - 3:
+        text = text[:-1]
+    return text + "..."
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[Styled]]) -> None:
     cells = [
         [(one_line(cell), None) if isinstance(cell, str) else (one_line(cell[0]), cell[1]) for cell in row]
         for row in ([(title, "faint") for title in header], *rows)
     ]
     widths = [max(_width(text) for text, _ in column) for column in zip(*cells, strict=True)]
-    for row in cells:
+    # On a terminal the last columns give way, so that a row stays on one line.
+    room = os.get_terminal_size(1).columns if sys.stdout.isatty() else 0
+    while room and len(widths) > _KEPT_COLUMNS and (excess := sum(widths) + 2 * len(widths) - 2 - room) > 0:
+        widths[-1:] = [widths[-1] - excess] if widths[-1] - excess >= _NARROWEST else []
+    for row in ([(_fit(t, width), c) for (t, c), width in zip(full, widths, strict=False)] for full in cells):
         padded = (paint(t, c) + " " * (width - _width(t)) for (t, c), width in zip(row, widths, strict=True))
         print("  ".join(padded).rstrip())

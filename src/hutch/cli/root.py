@@ -43,8 +43,16 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name == "help":
+            click.echo(ctx.get_help())
+            ctx.exit()
         if cmd_name not in COMMANDS:
-            return None
+            import difflib
+
+            similar = [
+                f"; did you mean `{name}`?" for name in difflib.get_close_matches(cmd_name, COMMANDS, 1)
+            ]
+            ctx.fail(f"there is no command {cmd_name!r}{''.join(similar)}")
         module = __import__(f"hutch.cli.{COMMANDS[cmd_name]}", fromlist=[cmd_name])
         gc.freeze()
         gc.enable()
@@ -88,6 +96,8 @@ def _run(arguments: list[str]) -> int:
         where = getattr(problem, "ctx", None)
         hint = f"see `{where.command_path if where else 'hutch'} --help`"
         error = HutchError("usage", " ".join(problem.format_message().split()), hint)
+        if "extra argument" in error.message:
+            error.hint = f"put quotes around text that has spaces; {hint}"
         output.errors.as_json |= "--json" in arguments
     except (KeyboardInterrupt, click.Abort):
         error = HutchError(

@@ -33,8 +33,8 @@ class Desk:
             state = "working" if self._ledger.entered["idle"] else "starting"
         self.set_state(state or record.state, source if state else record.source)
 
-    def add_usage(self, usage: Usage, total_cost: float | None = None) -> None:
-        notes.add_usage(self._ledger, usage, total_cost)
+    def add_usage(self, usage: Usage) -> None:
+        notes.add_usage(self._ledger, usage)
 
     def set_quota(self, quota: Quota) -> None:
         notes.set_quota(self._ledger, quota)

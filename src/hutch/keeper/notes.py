@@ -50,11 +50,7 @@ def set_quota(ledger: Ledger, quota: Quota) -> None:
         ledger.describe(quota=_with(ledger.record.quota, quota))
 
 
-def add_usage(ledger: Ledger, usage: Usage, total_cost: float | None) -> None:
-    """`total_cost` is the agent's own figure for the whole conversation."""
-    total = ledger.record.usage.plus(usage)
-    if total_cost is not None:
-        total = Usage(total.input, total.cached_input, total.output, total_cost)
-    if total != ledger.record.usage:
+def add_usage(ledger: Ledger, usage: Usage) -> None:
+    if (total := ledger.record.usage.plus(usage)) != ledger.record.usage:
         ledger.describe(usage=total)
         ledger.add_event("usage", usage=total)

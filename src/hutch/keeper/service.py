@@ -61,6 +61,8 @@ class _Service:
                 yield
         except TimeoutError:
             message = f"timed out waiting for {what}{self._record.name}, which is {self._record.state}"
+            if self._record.state == "idle" and (behind := self._session.turns.waiting_for()):
+                message += f" with a prompt queued behind {behind.reason}"
             raise HutchError("timeout", message, "it goes on untouched") from None
 
     def _whatever_the_caller_does(self, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
@@ -97,7 +99,7 @@ class _Service:
             raise HutchError(
                 "wrong_state",
                 f"{name} {why}, so a prompt could be neither timed nor confirmed",
-                f"type it with `hutch keys {name} --text TEXT Enter`",
+                f"look with `hutch screen {name}`, and type it with `hutch keys {name} --text TEXT Enter`",
             )
         turn_id = session.turns.enqueue(prompt, params.key)
         session.policy.apply()

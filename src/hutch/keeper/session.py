@@ -161,7 +161,7 @@ class Session:
         self.ledger.describe(exit_code=exit_code, signal=number)
         self.ledger.set_state("exited", "process")
         self.ledger.add_event("exit", exit_code=exit_code, signal=number)
-        return methods.Ending("exited", exit_code, number)
+        return methods.Ending("exited", exit_code, number, self._stop_grace.done())
 
     async def _linger(self, stopped: bool) -> None:
         """Answer the calls in flight and deliver what is still buffered. A relay gets as long as it takes."""

@@ -55,7 +55,10 @@ class Start:
             callbacks.register(self._server, self.session)
             await self._server.listen(folder.file(OWNER_SOCKET), "owner")
             await self._server.listen(folder.file(CALLBACK_SOCKET), "callback")
-        return methods.Prepared(folder.id, ledger.record.name, [f.message for f in cards.faults.values()])
+        warnings = [fault.message for fault in cards.faults.values()]
+        if spec.prompt is not None and card is None:
+            warnings.append("no card describes this program, so the prompt goes in only if it reports `idle`")
+        return methods.Prepared(folder.id, ledger.record.name, warnings)
 
     def _stage(self, home: Home, spec: methods.Start, card: Card | None) -> Ledger:
         with home.naming():

@@ -123,6 +123,9 @@ class Turns:
             return Obstacle(f"turn {self._queue[0]}")
         return None if self._delivery else self._lane.obstacle()
 
+    def waiting_for(self) -> Obstacle | None:
+        return self.obstacle(self._queue[0]) if self._queue else None
+
     def advance(self) -> None:
         """Called whenever the way may have cleared."""
         if self._queue:

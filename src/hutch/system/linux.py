@@ -111,6 +111,8 @@ def set_mark(session_id: str) -> int | None:
 
 
 def mark_of(pid: int) -> int | None:
+    if not pid:  # a peer in another pid namespace; to `prlimit`, 0 is this process
+        return None
     try:
         value = resource.prlimit(pid, _RLIMIT_LOCKS)[0]
     except OSError:

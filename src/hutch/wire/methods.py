@@ -174,6 +174,7 @@ class Ending(Struct):
     reason: str  # "detached", "exited" or "lost"
     exit_code: int | None = None
     signal: int | None = None
+    stopped: bool = False
 
 
 class Explanation(Struct):

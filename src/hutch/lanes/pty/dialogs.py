@@ -251,5 +251,5 @@ def _gone(request_id: str) -> HutchError:
     return HutchError(
         "wrong_state",
         f"the dialog of request {request_id} is not on the screen as it was, so no answer was given",
-        "`hutch inbox` lists what is open now",
+        "`hutch inbox` lists what is open now; if it is still there, a draft may hide it: see `hutch screen`",
     )

@@ -24,6 +24,7 @@ class Gathered(Struct, kw_only=True):
     command: bool = False  # a slash command that reached no model
     hooked: bool = False  # a hook announced it, so one will tell of its end
     stop: Report | None = None
+    interim: Report | None = None  # a stop after which background work went on
     failure: Report | None = None
     interrupted: bool = False  # the agent says so
     interrupt_key: bool = False
@@ -65,12 +66,14 @@ def decide(card: Card | None, facts: Gathered, waited: float, now: float) -> Out
 
 def _done(card: Card | None, facts: Gathered, waited: float) -> Outcome | None:
     recorded = facts.exchange.reply if facts.exchange and facts.exchange.final else None
-    if facts.hooked and not facts.stop and recorded is None and waited < HOOK_ALLOWANCE:
+    patience = SCREEN_ALLOWANCE if facts.interim else HOOK_ALLOWANCE
+    if facts.hooked and not facts.stop and recorded is None and waited < patience:
         return None
     # Even with the reply in hand: the turn's usage is in the same lines.
     if card and card.transcript and recorded is None and not facts.command and waited < TRANSCRIPT_ALLOWANCE:
         return None
-    return Outcome("done", facts.stop.reply if facts.stop and facts.stop.reply is not None else recorded)
+    stop = facts.stop or facts.interim
+    return Outcome("done", stop.reply if stop and stop.reply is not None else recorded)
 
 
 def _failed(card: Card | None, facts: Gathered, waited: float, now: float) -> Outcome | None:

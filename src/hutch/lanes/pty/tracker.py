@@ -69,7 +69,9 @@ class Tracker:
         if not (turn := self._turn) or report.child:
             return
         turn.usage = turn.usage.plus(report.usage or Usage())
-        if report.meaning == "stop" and not report.pending:
+        if report.meaning == "stop" and report.pending:
+            turn.facts.interim = report
+        elif report.meaning == "stop":
             # A later stop under another id answers what a person typed ahead, not this turn's prompt.
             if turn.facts.stop is None or turn.facts.stop.turn == report.turn:
                 turn.facts.stop = report
@@ -81,6 +83,9 @@ class Tracker:
     def _prompted(self, prompt: str | None) -> None:
         if self._turn and self._turn.resting_since is not None and self._turn.facts.hooked:
             self._try_to_end(self._turn, math.inf)
+        elif self._turn and (interim := self._turn.facts.interim) and self._is_typed(self._turn, prompt):
+            # It has answered, and takes a person's prompt while its background work goes on.
+            self._end(self._turn, Outcome("done", interim.reply))
         turn = self._turn or self._begin()
         if turn.named:  # typed ahead, or the agent's note to itself: it joins the running turn
             return
@@ -112,8 +117,15 @@ class Tracker:
             self._reporter.prompt_taken()
         return turn
 
+    def _is_typed(self, turn: _Turn, prompt: str | None) -> bool:
+        fresh = max(turn.began, self._watch.now() - ENTER_ALLOWANCE)
+        return self.entered_at > fresh and not self._is_own(prompt)
+
+    def _is_own(self, prompt: str | None) -> bool:
+        return bool(prompt and (card := self._watch.card) and find(card.own_prompt, prompt))
+
     def _origin(self, turn: _Turn, prompt: str | None) -> str:
-        if prompt and (card := self._watch.card) and find(card.own_prompt, prompt):
+        if self._is_own(prompt):
             return "agent"
         if turn.began < self.entered_at + ENTER_ALLOWANCE:
             return "terminal"
@@ -199,14 +211,13 @@ class Tracker:
 
     def _collect(self) -> Usage:
         """Pass on what the transcript has gained. Returns the usage since the last turn's end."""
-        if not (reader := self.transcripts and self.transcripts.reader):
+        if not (self.transcripts and (reader := self.transcripts.reader)):
             return Usage()
         total = since_last_end = Usage()
-        for when, usage in reader.usage:
+        for when, usage in self.transcripts.take_usage():
             total = total.plus(usage)
             since_last_end = since_last_end.plus(usage) if when >= self._last_end else since_last_end
-        reader.usage.clear()
-        self._reporter.add_usage(total, reader.total_cost)
+        self._reporter.add_usage(total)
         self._reporter.describe(**({"conversation": reader.conversation} if reader.conversation else {}))
         for quota in reader.quota.values():
             self._reporter.set_quota(quota)

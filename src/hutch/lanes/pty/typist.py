@@ -105,7 +105,7 @@ class Typist:
         if self._rules.box and draft is None:
             self._box_missing_since = self._box_missing_since or watch.now()
             passing = not watch.elapsed(self._box_missing_since, BOX_ALLOWANCE)
-            return Obstacle("a menu: the input box is not on the screen", passing)
+            return Obstacle("a menu or mode: the input box is not on the screen", passing)
         self._box_missing_since = None
         if (draft and not (self._draft_is_ours and self._rules.clear)) if self._rules.box else self._typed:
             return Obstacle("a draft in the agent's input box")

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from hutch.agents.attention import NEVER, Evidence, judge
+from hutch.agents.attention import NEVER, Evidence, Said, judge
 from hutch.agents.card import Card
 from hutch.agents.catalog import Catalog
 from hutch.lanes.base import Reporter
@@ -38,6 +38,7 @@ class Watch:
         self.on_arrive: Callable[[], None] = lambda: None
         self.on_leave: Callable[[], None] = lambda: None
         self._guest: tuple[int | None, int] | None = None  # the pid, if known, and group of a job that speaks
+        self._suspended: tuple[int | None, Said] = None, Said()  # the last to leave, and its last report
         self._looked_at, self._looked_revision = NEVER, -1
         self._look: asyncio.TimerHandle | None = None
         self._step: asyncio.TimerHandle | None = None
@@ -94,6 +95,7 @@ class Watch:
             pid, its_group = guest
             if group != its_group or (pid is not None and not foreground.in_group(pid, group)):
                 self.on_leave()
+                self._suspended = pid, self.evidence.status
                 self._guest, self._skipped = None, None
                 self._console.emulator.clear_statuses()
                 self.evidence = Evidence(card=None, started=self.now())
@@ -102,7 +104,10 @@ class Watch:
             return
         if found := foreground.recognise(self._catalog, group):
             self._guest = found[1], group
-            self.evidence = Evidence(card=found[0], started=self.now(), status=self.evidence.status)
+            status = self.evidence.status
+            if not status.activity and self._suspended[0] == found[1]:  # after `fg` it reports only changes
+                status = self._suspended[1]
+            self.evidence = Evidence(card=found[0], started=self.now(), status=status)
             self.on_arrive()
 
     def _look_when_drawn(self, since: float) -> None:
