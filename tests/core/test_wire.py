@@ -56,6 +56,7 @@ def test_another_users_directory_and_listener_are_refused(folder, monkeypatch):
             sockets.connect(str(folder / "keeper.sock"), PATIENCE)
 
 
+@pytest.mark.as_root
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can be two users")
 def test_the_keeper_hangs_up_on_another_user(folder, monkeypatch):
     monkeypatch.chdir(folder)
