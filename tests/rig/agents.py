@@ -7,6 +7,9 @@ telemetry and updates off, a dummy key. It adds no hooks, since that is the prod
         argv, env = prepare("codex", home, project, model.url)
         # Start argv in a PTY, in `project`, with {**os.environ, **env}.
 
+The same settings and variables serve the ACP adapters, `claude-agent-acp` and `codex-acp`, each of which
+brings its own, older copy of the agent.
+
 Several of the settings are undocumented, and hold for the versions in package.json.
 """
 
@@ -50,6 +53,11 @@ def programs() -> Path:
     """The folder in which `install` puts the agents' programs."""
     default = Path(__file__).resolve().parents[2] / ".agents"
     return Path(os.environ.get("HUTCH_TEST_AGENTS", default)) / "node_modules/.bin"
+
+
+def acp_schema() -> Path:
+    """The official JSON Schema of ACP's protocol 1, once `install` has run."""
+    return programs().parent / "@agentclientprotocol/sdk/schema/v1/schema.json"
 
 
 def prepare(
