@@ -11,12 +11,27 @@ if TYPE_CHECKING:
     from hutch.model.errors import HutchError
     from hutch.model.records import Event, Record
     from hutch.model.screen import Screen
+    from hutch.process.child import Process, spawn
 
-__all__ = ["Event", "HutchError", "Record", "Request", "Screen", "Session", "Turn", "get", "run", "sessions"]
+__all__ = [
+    "Event",
+    "HutchError",
+    "Process",
+    "Record",
+    "Request",
+    "Screen",
+    "Session",
+    "Turn",
+    "get",
+    "run",
+    "sessions",
+    "spawn",
+]
 
 _HOMES = {
     "Event": "model.records",
     "HutchError": "model.errors",
+    "Process": "process.child",
     "Record": "model.records",
     "Request": "client.handles",
     "Screen": "model.screen",
@@ -25,6 +40,7 @@ _HOMES = {
     "get": "client.session",
     "run": "client.start",
     "sessions": "client.session",
+    "spawn": "process.child",
 }
 
 if not TYPE_CHECKING:  # hidden, or a type checker would accept any name

@@ -6,8 +6,10 @@ environment, so a process that both clears its environment and leaves the proces
 
 import contextlib
 import os
+import select
 import socket
 import struct
+import sys
 import tempfile
 from collections.abc import Iterator
 
@@ -67,6 +69,24 @@ def children(parent: int | None = None) -> list[int]:
 
 def has_exited(child: int) -> bool:
     return start_time(child) is None
+
+
+def wait_for_exit(child: int) -> None:
+    """By kqueue, since Python has no `waitid` here before 3.13."""
+    if sys.platform == "darwin":  # for type checkers on Linux
+        exits = select.kevent(child, select.KQ_FILTER_PROC, select.KQ_EV_ADD, select.KQ_NOTE_EXIT)
+        # One that has exited already is refused with ESRCH, which comes as an event too.
+        with contextlib.closing(select.kqueue()) as queue, contextlib.suppress(ProcessLookupError):
+            queue.control([exits], 1)
+
+
+def group_members(group: int) -> list[int]:
+    members = []
+    for pid in filter(None, psutil.pids()):
+        with contextlib.suppress(OSError):
+            if os.getpgid(pid) == group and start_time(pid) is not None:
+                members.append(pid)
+    return members
 
 
 def set_mark(session_id: str) -> int | None:

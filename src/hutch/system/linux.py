@@ -100,6 +100,21 @@ def has_exited(child: int) -> bool:
     return os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
 
+def wait_for_exit(child: int) -> None:
+    """Blocks until it has exited, and does not reap it. ChildProcessError if something else has."""
+    os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+
+
+def group_members(group: int) -> list[int]:
+    """The live processes of a process group."""
+    members = []
+    for pid in _pids():
+        with contextlib.suppress(OSError):
+            if os.getpgid(pid) == group and start_time(pid) is not None:
+                members.append(pid)
+    return members
+
+
 def set_mark(session_id: str) -> int | None:
     """Mark this process as a keeper, and all that it starts as its own. None if the limit is locked."""
     mark = _TAG << _TAG_SHIFT | int(session_id[:8], 16) << _PID_BITS | os.getpid()

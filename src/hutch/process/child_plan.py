@@ -1,0 +1,130 @@
+"""The arguments of `spawn`, checked before anything is made."""
+
+import fcntl
+import os
+from collections.abc import Mapping, Sequence
+from subprocess import DEVNULL, PIPE
+from typing import IO, Any, Literal, NamedTuple
+
+from hutch.model import limits
+from hutch.model.errors import HutchError
+from hutch.process import environment
+
+Command = Sequence[str | os.PathLike[str]]
+Stream = Literal["pipe", "null", "inherit"] | int | IO[Any]
+
+# Enough to find programs and a home, and no key or proxy. The Windows names matter under WSL.
+_PASSED = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "XDG_RUNTIME_DIR", "TERM_PROGRAM"),
+    *("LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "TMP", "TEMP"),
+    *("PATHEXT", "SYSTEMROOT", "WINDIR", "ComSpec", "USERPROFILE"),
+)
+_NAMED_STREAMS = {"pipe": PIPE, "null": DEVNULL, "inherit": None}
+
+
+class Plan(NamedTuple):
+    program: str
+    argv: list[str]
+    cwd: str | None  # None asks for a temporary directory
+    env: dict[str, str]
+    stdin: int | None  # the streams are as `Popen` takes them
+    stdout: int | None
+    stderr: int | None
+
+
+def clean_environment(caller: Mapping[str, str]) -> dict[str, str]:
+    """For a program whose output is read by another program."""
+    passed = {name: value for name in _PASSED if (value := caller.get(name))}
+    return passed | {"TERM": "dumb", "NO_COLOR": "1"}
+
+
+def plan(
+    command: Command,
+    cwd: str | os.PathLike[str] | None,
+    env: Mapping[str, str] | None,
+    clean_env: bool,
+    stdin: Stream,
+    stdout: Stream,
+    stderr: Stream,
+) -> Plan:
+    argv = _words(command)
+    directory = None if cwd is None else _directory(cwd)
+    variables = (clean_environment(os.environ) if clean_env else dict(os.environ)) | _variables(env)
+    streams = _stream("stdin", stdin), _stream("stdout", stdout), _stream("stderr", stderr)
+    # A new directory holds no program, so without `cwd` a relative name starts from the caller's.
+    program = environment.find_program(argv[0], directory or _here(), variables.get("PATH"))
+    return Plan(program, argv, directory, variables, *streams)
+
+
+def check_seconds(name: str, seconds: float | None) -> None:
+    if not isinstance(seconds, int | float | None):
+        raise HutchError("usage", f"{name} cannot be {seconds!r}", "give a number of seconds, 0 or more")
+    limits.check_seconds(name, seconds)
+
+
+def _text(what: str, value: object) -> str:
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str):
+        raise HutchError("usage", f"{what} is not a string", "convert it with str()")
+    try:
+        if b"\0" not in os.fsencode(text):
+            return text
+    except UnicodeEncodeError:
+        pass
+    raise HutchError("usage", f"{what} holds a NUL or a character that cannot be encoded", "take it out")
+
+
+def _words(command: Command) -> list[str]:
+    if isinstance(command, str | bytes) or not isinstance(command, Sequence) or not command:
+        raise HutchError("usage", "the command must be a list of words", 'write it as ["make", "test"]')
+    words = [_text("a word of the command", word) for word in command]
+    if not words[0]:
+        raise HutchError("usage", "the command's first word is empty", "name a program")
+    return words
+
+
+def _here() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # deleted: nothing is found under this name, and absolute paths still work
+        return os.devnull
+
+
+def _directory(cwd: str | os.PathLike[str]) -> str:
+    given = _text("cwd", cwd)
+    directory = os.path.join(_here(), given)
+    if not (given and os.path.isdir(directory) and os.access(directory, os.X_OK)):
+        raise HutchError(
+            "usage",
+            f"{given!r} is not a directory that can be entered",
+            "name one, or leave cwd out for a temporary one",
+        )
+    return os.path.realpath(directory)
+
+
+def _variables(env: Mapping[str, str] | None) -> dict[str, str]:
+    if env is None:
+        return {}
+    if not isinstance(env, Mapping):
+        raise HutchError("usage", "env must be a mapping", 'write it as {"NAME": "value"}')
+    environment.check_variables(env)
+    for name, value in env.items():
+        _text(f"the variable {name!r}", name + value)
+    return dict(env)
+
+
+def _stream(name: str, stream: Stream) -> int | None:
+    hint = 'give "pipe", "null", "inherit", an open file or its descriptor'
+    if isinstance(stream, str) and stream in _NAMED_STREAMS:
+        return _NAMED_STREAMS[stream]
+    if isinstance(stream, str | bool):
+        raise HutchError("usage", f"{name} cannot be {stream!r}", hint)
+    try:
+        descriptor = stream if isinstance(stream, int) else stream.fileno()
+        mode = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE
+    except (AttributeError, OSError, OverflowError, TypeError, ValueError):
+        raise HutchError("usage", f"{name} is not an open file or descriptor", hint) from None
+    wrong_mode, use = (os.O_WRONLY, "reading") if name == "stdin" else (os.O_RDONLY, "writing")
+    if mode == wrong_mode:
+        raise HutchError("usage", f"{name} is not open for {use}", f"open it for {use}")
+    return descriptor
