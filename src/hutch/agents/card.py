@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
+
+from hutch.agents.protocols import Acp, Cli, Line, Pattern, Rpc, Table, Where
 
 # The catalog checks each value by its title. In a pattern, `^` and `$` match at every line.
-Pattern = Annotated[str, Meta(title="pattern")]
 BoxPattern = Annotated[str, Meta(title="pattern draft")]
 ChoicePattern = Annotated[str, Meta(title="pattern key label")]
 KeyName = Annotated[str, Meta(title="key")]
@@ -13,14 +14,9 @@ Seconds = Annotated[float, Meta(ge=0, le=60)]
 
 Activity = Literal["idle", "working", "blocked", "done", "error"]
 Meaning = Literal["start", "prompt", "tool", "ask", "retry", "stop", "fail", "interrupt"]
-Where = dict[str, str | bool]  # a dotted path and its value; true is any value, and false is none
 
 
-class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
-
-
-class Answer(_Table, frozen=True, kw_only=True):
+class Answer(Table, frozen=True, kw_only=True):
     """`move` is pressed until `until` is on the screen; then `keys`."""
 
     keys: list[KeyName]
@@ -29,7 +25,7 @@ class Answer(_Table, frozen=True, kw_only=True):
     untouched: bool = False  # the keys are right only while nobody has moved the selection
 
 
-class Dialog(_Table, frozen=True, kw_only=True):
+class Dialog(Table, frozen=True, kw_only=True):
     """A dialog is the text from the last match of `start` to the bottom, if all of `when` are in it."""
 
     kind: Literal["permission", "question", "trust", "auth"]
@@ -44,7 +40,7 @@ class Dialog(_Table, frozen=True, kw_only=True):
     choices: ChoicePattern | None = None
 
 
-class Input(_Table, frozen=True, kw_only=True):
+class Input(Table, frozen=True, kw_only=True):
     box: BoxPattern | None = None
     edge: Pattern | None = None
     has_cursor: bool = False
@@ -61,7 +57,7 @@ class Input(_Table, frozen=True, kw_only=True):
     pad_after: Pattern | None = None
 
 
-class Fields(_Table, frozen=True, kw_only=True):
+class Fields(Table, frozen=True, kw_only=True):
     """Where a hook's payload keeps each thing, as dotted paths."""
 
     event: str = "hook_event_name"
@@ -81,7 +77,7 @@ class Fields(_Table, frozen=True, kw_only=True):
     usage: str = "usage"
 
 
-class Hooks(_Table, frozen=True, kw_only=True):
+class Hooks(Table, frozen=True, kw_only=True):
     args: list[str] = []
     env: dict[str, str] = {}
     files: dict[str, str] = {}
@@ -95,15 +91,7 @@ class Hooks(_Table, frozen=True, kw_only=True):
     cure: str = "check that the agent's settings do not switch hooks off"
 
 
-class Line(_Table, frozen=True, kw_only=True):
-    """The lines of a transcript that `where` describes, and the path to what is wanted of them."""
-
-    where: Where = {}
-    value: str
-    final: Where = {}
-
-
-class UsageLine(_Table, frozen=True, kw_only=True):
+class UsageLine(Table, frozen=True, kw_only=True):
     """Each figure is the sum of its paths. Of lines with one `id`, the last counts."""
 
     where: Where = {}
@@ -113,7 +101,7 @@ class UsageLine(_Table, frozen=True, kw_only=True):
     output: list[str] = []
 
 
-class Transcript(_Table, frozen=True, kw_only=True):
+class Transcript(Table, frozen=True, kw_only=True):
     root: str
     root_variable: str | None = None
     files: str  # a glob under the root, with `{id}`, or `{short_id}` for its first eight characters
@@ -126,7 +114,7 @@ class Transcript(_Table, frozen=True, kw_only=True):
     quota: dict[str, str] = {}
 
 
-class Launch(_Table, frozen=True, kw_only=True):
+class Launch(Table, frozen=True, kw_only=True):
     args: list[str] = []
     new_conversation: list[str] = []  # with `{id}`; left out if the user's arguments choose one
     resume: list[str] = []
@@ -139,7 +127,7 @@ class Launch(_Table, frozen=True, kw_only=True):
     keeps_words: bool = False
 
 
-class Card(_Table, frozen=True, kw_only=True):
+class Card(Table, frozen=True, kw_only=True):
     name: str = ""
     label: str = ""
     version: str | None = None
@@ -159,3 +147,12 @@ class Card(_Table, frozen=True, kw_only=True):
     input: Input = Input()
     hooks: Hooks | None = None
     transcript: Transcript | None = None
+    acp: Acp | None = None
+    rpc: Rpc | None = None
+    cli: Cli | None = None
+
+    @property
+    def lanes(self) -> list[str]:
+        others = [lane for lane in ("acp", "rpc", "cli") if getattr(self, lane)]
+        reads_terminal = self.title or self.screen or self.dialogs or self.input.box or self.hooks
+        return ["pty"] * bool(reads_terminal or not others) + others

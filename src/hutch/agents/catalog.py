@@ -57,15 +57,19 @@ class Catalog:
     def markers(self) -> list[str]:
         return [marker for card in self.cards.values() for marker in card.markers]
 
-    def recognise(self, words: Sequence[str]) -> Card | None:
-        """The card for a command line. The user's come first."""
+    def recognise(self, words: Sequence[str], lane: str = "pty") -> Card | None:
+        """The card for a command line, which may name the agent or its adapter. The user's come first."""
         names = _program_names(words)
-        cards = sorted(self.cards.values(), key=lambda card: card.name not in self.files)
-        return next((card for card in cards if names.intersection(card.programs)), None)
+        for card in sorted(self.cards.values(), key=lambda card: card.name not in self.files):
+            rules = getattr(card, lane, None)
+            known = [*card.programs, *(rules.command[:1] if rules else ())]
+            if names.intersection(known) and (lane != "pty" or lane in card.lanes):
+                return card
+        return None
 
-    def choose(self, name: str | None, command: Sequence[str]) -> Card | None:
+    def choose(self, name: str | None, command: Sequence[str], lane: str = "pty") -> Card | None:
         """The card with this name, or else the one for this command."""
-        card = self.recognise(command) if name is None else self.cards.get(name)
+        card = self.recognise(command, lane) if name is None else self.cards.get(name)
         meant = [name] if name else [self.faulty_programs.get(each) for each in _program_names(command)]
         for each in (*meant, card.name if card else None):
             if each in self.faults:
@@ -73,6 +77,14 @@ class Catalog:
         if card is None and name is not None:
             raise HutchError("usage", f"there is no card {name!r}", f"the cards are {', '.join(self.cards)}")
         return card
+
+
+def inline(table: dict[str, Any], check_key: KeyCheck) -> Card:
+    """A card that a caller has passed in, and no file holds."""
+    try:
+        return _build(str(table.get("name", "")), {}, table, check_key)
+    except ValueError as error:
+        raise HutchError("usage", f"the card is wrong: {error}", "docs/cards.md lists the keys") from None
 
 
 def load(directory: str | None, check_key: KeyCheck) -> Catalog:

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from hutch.agents import card
+from hutch.agents.messages import count, meets, number, text, value
 from hutch.agents.reports import dig, expand, is_id
 from hutch.model import codec
 from hutch.model.limits import MIB
@@ -46,27 +47,6 @@ def _written(path: str) -> float:
         return 0
 
 
-def _meets(line: Any, where: card.Where) -> bool:
-    return all(
-        bool(dig(line, path)) == wanted if isinstance(wanted, bool) else dig(line, path) == wanted
-        for path, wanted in where.items()
-    )
-
-
-def _value(line: Any, rule: card.Line | None) -> Any:
-    return dig(line, rule.value) if rule and _meets(line, rule.where) else None
-
-
-def _text(value: Any) -> str | None:
-    if isinstance(value, list):
-        return "".join(part for part in value if isinstance(part, str)) or None
-    return value if isinstance(value, str) else None
-
-
-def _number(value: Any) -> float | None:
-    return value if isinstance(value, int | float) and 0 <= value < 1e15 else None
-
-
 class Reader:
     """One file, followed from where it was left. Lines from before `since` only name the conversation."""
 
@@ -100,33 +80,27 @@ class Reader:
             line, rules = codec.decode(data), self._rules
         except ValueError:
             return
-        if self.conversation is None and is_id(named := _value(line, rules.conversation)):
+        if self.conversation is None and is_id(named := value(line, rules.conversation)):
             self.conversation = named
-        if (cost := _number(_value(line, rules.total_cost))) is not None:
+        if (cost := number(value(line, rules.total_cost))) is not None:
             self.total_cost = cost
         if not isinstance(time := dig(line, rules.time), str) or time < self._since:
             return
-        if (prompt := _text(_value(line, rules.prompt))) is not None:
+        if (prompt := text(value(line, rules.prompt))) is not None:
             self.exchange = Exchange(prompt, time)
-        elif self.exchange and _meets(line, rules.reply.where):
-            self.exchange.reply = _text(dig(line, rules.reply.value)) or None
-            self.exchange.final = bool(self.exchange.reply) and _meets(line, rules.reply.final)
-        if rules.usage and _meets(line, rules.usage.where):
+        elif self.exchange and meets(line, rules.reply.where):
+            self.exchange.reply = text(dig(line, rules.reply.value)) or None
+            self.exchange.final = bool(self.exchange.reply) and meets(line, rules.reply.final)
+        if rules.usage and meets(line, rules.usage.where):
             self._count(line, rules.usage, time)
         for name, path in rules.quota.items():
-            if (used := _number(dig(line, f"{path}.used_percent"))) is not None:
-                resets = _number(dig(line, f"{path}.resets_at"))
+            if (used := number(dig(line, f"{path}.used_percent"))) is not None:
+                resets = number(dig(line, f"{path}.resets_at"))
                 self.quota[name] = Quota(name, used, timestamp(resets) if resets and resets < 1e11 else None)
 
     def _count(self, line: Any, rule: card.UsageLine, time: str) -> None:
-        def figure(paths: list[str]) -> int | None:
-            numbers = [number for path in paths if (number := _number(dig(line, path))) is not None]
-            return int(sum(numbers)) if numbers else None
-
-        usage, key = (
-            Usage(figure(rule.input), figure(rule.cached_input), figure(rule.output)),
-            dig(line, rule.id),
-        )
+        usage = Usage(*(count(line, paths) for paths in (rule.input, rule.cached_input, rule.output)))
+        key = dig(line, rule.id)
         before = self._counted.pop(str(key), None)
         if usage != before:
             self.usage.append((time, usage.plus(before, sign=-1) if before else usage))

@@ -6,9 +6,14 @@ import shutil
 import click
 
 from hutch.agents import catalog
+from hutch.agents.card import Card
 from hutch.cli import describe, options, output
 from hutch.model.errors import exit_status
 from hutch.terminal.keys import check_key
+
+
+def _tested(card: Card) -> bool:
+    return all(rules.tested for rules in (card.acp, card.rpc, card.cli) if rules)
 
 
 @click.command()
@@ -32,7 +37,8 @@ def agents(as_json: bool) -> int:
                 "label": card.label or card.name,
                 "installed": paths[card.name] is not None,
                 "path": paths[card.name],
-                "lanes": ["pty"],
+                "lanes": card.lanes,
+                "tested": _tested(card),
                 "tested_version": card.version,
                 "user_card": found.files.get(card.name),
             }
@@ -44,8 +50,8 @@ def agents(as_json: bool) -> int:
             [
                 card.name,
                 card.label or "-",
-                "pty",
-                card.version or "-",
+                " ".join(card.lanes),
+                card.version or ("-" if _tested(card) else "not run"),
                 describe.directory(path)
                 if (path := paths[card.name])
                 else ("no" * bool(card.programs) or "-", "faint"),

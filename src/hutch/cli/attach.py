@@ -79,6 +79,10 @@ def attach(session: str | None, read_only: bool) -> int:
             "usage", "attach needs a terminal", "scripts can use `hutch screen` and `hutch keys`"
         )
     found = found or _default()
+    if found.record().lane != "pty":
+        from hutch.cli.chat import chat
+
+        return leave(found, chat(found, read_only))
     with attachment.raw_terminal() as terminal, attachment.attaching(found, terminal, read_only) as attached:
         ending = attached.run()
     return leave(found, ending)

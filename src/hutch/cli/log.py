@@ -9,6 +9,7 @@ from hutch.client.session import get
 from hutch.model import codec
 from hutch.model.records import Event, Turn
 from hutch.model.text import one_line, shorten
+from hutch.model.transcript import Transcript
 
 _TEXT_LENGTH = 300  # of each text in the readable form; --json has it all
 
@@ -49,7 +50,7 @@ def _words(event: Event) -> str:
 def log(session: str, follow: bool, after: int, cast: bool, timeout: float | None, as_json: bool) -> None:
     """Print a session's journal: states, turns, requests and notices.
 
-    With --json, one event a line.
+    With --json, one event a line. On a lane with no terminal, -f shows the conversation.
 
     \b
     Example:
@@ -62,12 +63,16 @@ def log(session: str, follow: bool, after: int, cast: bool, timeout: float | Non
             raise options.refuse("--cast cannot be combined with -f, --after or --json")
         sys.stdout.buffer.writelines(get(session)._cast())
         return
-    for event in get(session).events(after, follow=follow, timeout=timeout):
+    found = get(session)
+    transcript = Transcript() if follow and not as_json and found.record().lane != "pty" else None
+    for event in found.events(after, follow=follow, timeout=timeout):
         if event.seq > after + 1:
             output.note(f"events {after + 1} to {event.seq - 1} are no longer in the journal")
         after = event.seq
         if as_json:
             output.as_json(event.data)
+        elif transcript:
+            sys.stdout.write(transcript.add(event.type, event.data))
         else:
             print(one_line(f"{event.seq:>4} {event.time[:19]}Z {event.type:7} {_words(event)}"))
         if follow:

@@ -21,6 +21,12 @@ from hutch.wire.methods import Ending, Start
 @click.option("--wait", is_flag=True, help="Print the reply to -p, or relay the output and exit status.")
 @click.option("--rm", "remove", is_flag=True, help="Stop and remove the session afterwards.")
 @click.option("--agent", metavar="CARD", help="Which agent this is (default: by the program's file name).")
+@click.option(
+    "--lane",
+    type=click.Choice(["pty", "acp", "rpc", "cli"]),
+    default="pty",
+    help="How the agent is spoken to (default: pty, its own terminal interface).",
+)
 @click.option("--size", metavar="COLSxROWS", help="Default: this terminal's, else 120x40.")
 @click.option("-e", "--env", multiple=True, metavar="KEY=VALUE", help="Set a variable. Repeatable.")
 @click.option("--clean-env", is_flag=True, help="Pass on only PATH, HOME, the locale and a few more.")
@@ -44,6 +50,7 @@ def run(
     wait: bool,
     remove: bool,
     agent: str | None,
+    lane: str,
     size: str | None,
     env: tuple[str, ...],
     clean_env: bool,
@@ -69,6 +76,8 @@ def run(
         (detach and wait, "-d and --wait cannot be combined"),
         (detach and remove, "--rm cannot be combined with -d: nothing would be there to remove it"),
         (timeout is not None and not wait, "--timeout needs --wait"),
+        (lane != "pty" and wait and prompt is None, f"--wait needs -p on the {lane} lane"),
+        (lane != "pty" and trust, f"the {lane} lane has no dialog for --trust to answer"),
         (as_json and not has_result, "--json needs -d, or --wait with -p"),
     ):
         if refused:
@@ -79,6 +88,7 @@ def run(
         cwd=cwd,
         prompt=None if prompt is None else options.prompt(prompt),
         agent=agent,
+        lane=lane,
         size=attach.terminal_size() if size is None else options.size(size),
         env=options.pairs(env, "the variable"),
         clean_env=clean_env,
@@ -112,6 +122,13 @@ def _warn(starting: start.Start) -> None:
 def _attach(spec: Start, keep_size: bool) -> tuple[Session, Ending]:
     if not attach.has_terminal():
         raise HutchError("usage", "there is no terminal to attach", "add -d or --wait")
+    if spec.lane != "pty":
+        from hutch.cli.chat import chat
+
+        with start.starting(spec) as starting:
+            session = starting.finish()
+        _warn(starting)
+        return session, chat(session, read_only=False)
     with attach.raw_terminal() as terminal, contextlib.ExitStack() as stack:
         if spec.size == attach.terminal_size():
             spec.cursor_row = terminal.profile.cursor_row or 0

@@ -246,6 +246,10 @@ class Session:
 
         start.resume(self)
 
+    def _visit(self) -> int:
+        """Clear `needs` as an attach does. Returns the number of the last event."""
+        return self._link.call(methods.VISIT, methods.Nothing()).at
+
     def _cast(self) -> Iterator[bytes]:
         """The whole lines of the recording."""
         if not self._link.read().settings.recorded:

@@ -33,6 +33,7 @@ def run(
     cwd: str | os.PathLike[str] | None = None,
     prompt: str | None = None,
     agent: str | None = None,
+    lane: Literal["pty", "acp", "rpc", "cli"] = "pty",
     size: tuple[int, int] | None = None,
     env: Mapping[str, str] | None = None,
     clean_env: bool = False,
@@ -54,6 +55,7 @@ def run(
         cwd=cwd,
         prompt=prompt,
         agent=agent,
+        lane=lane,
         size=size,
         env=env or {},
         clean_env=clean_env,
@@ -70,8 +72,11 @@ def check_resumable(stored: Stored) -> None:
     record = stored.record
     if record.state not in ENDED:
         raise HutchError("wrong_state", f"{record.name} is live", f"`hutch attach {record.name}` joins it")
-    if not (stored.settings.agent and record.conversation):
-        what = "has no conversation" if stored.settings.agent else "is a plain command, with no conversation"
+    if stored.settings.owned:
+        raise HutchError("wrong_state", f"{record.name} belonged to another program", "resume it there")
+    is_agent = stored.settings.agent or record.lane != "pty"
+    if not (is_agent and record.conversation):
+        what = "has no conversation" if is_agent else "is a plain command, with no conversation"
         raise HutchError("wrong_state", f"{record.name} {what}", "start a new session with `hutch run`")
 
 
@@ -87,6 +92,7 @@ def resume(session: Session) -> list[str]:
         name=record.name,
         cwd=record.cwd,
         agent=settings.agent,
+        lane=record.lane,
         size=record.size,
         env=env,
         clean_env=settings.clean_environment,
@@ -112,6 +118,7 @@ def specify(
     cwd: str | os.PathLike[str] | None = None,
     prompt: str | None = None,
     agent: str | None = None,
+    lane: str = "pty",
     size: tuple[int, int] | None = None,
     env: Mapping[str, str] = {},
     clean_env: bool = False,
@@ -123,6 +130,8 @@ def specify(
     """Check all that can be checked before anything is made."""
     if on_request not in ("wait", "deny", "fail"):
         raise HutchError("usage", f"on_request cannot be {on_request!r}", "give wait, deny or fail")
+    if lane not in ("pty", "acp", "rpc", "cli"):
+        raise HutchError("usage", f"there is no lane {lane!r}", "the lanes are pty, acp, rpc and cli")
     words = _check_command(command)
     if name is not None:
         limits.check_name(name)
@@ -131,7 +140,8 @@ def specify(
     limits.check_size(size := size or limits.DEFAULT_SIZE)
     environment.check_variables(env)
     directory, caller = _check_directory(cwd), _caller_environment()
-    environment.find_program(words[0], directory, env.get("PATH", caller.get("PATH")))
+    if lane == "pty":  # on another lane the card may name another program
+        environment.find_program(words[0], directory, env.get("PATH", caller.get("PATH")))
     return methods.Start(
         home=Home().path,
         command=words,
@@ -145,6 +155,7 @@ def specify(
         clean_environment=clean_env,
         meta=limits.merge_meta({}, meta),
         prompt=prompt,
+        lane=cast(Any, lane),
         on_request=cast(Any, on_request),
         trust=trust,
         record=record,
@@ -201,6 +212,10 @@ class Start:
         self._call(methods.LAUNCH, methods.Nothing())
         self._call(methods.COMMIT, methods.Nothing())
         return self.session
+
+    def hold(self) -> int:
+        """For an owned session: a descriptor whose closing ends it, as the death of this process does."""
+        return os.dup(self._connection.socket.fileno())
 
     def _call(self, method: Method[P, R], params: P) -> R:
         try:

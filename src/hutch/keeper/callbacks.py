@@ -25,7 +25,7 @@ def register(server: Server, session: Session) -> None:
 
 class _Callbacks:
     def __init__(self, session: Session) -> None:
-        self._lane, self._ledger = session.lane, session.ledger
+        self._session, self._ledger = session, session.ledger
         self._second = self._count = 0
 
     def refused(self, access: methods.Access, error: HutchError) -> None:
@@ -45,12 +45,16 @@ class _Callbacks:
 
     async def hook(self, params: methods.Hook, caller: Caller) -> methods.Decision:
         self._admit()
-        return methods.Decision(await self._lane.hook(params.payload, caller.pid))
+        return methods.Decision(
+            await self._session.on_terminal("hooks").lane.hook(params.payload, caller.pid)
+        )
 
     async def state(self, params: methods.StateReport, _: Caller) -> Nothing:
         self._admit()
         activity = None if params.state == "clear" else params.state
-        self._lane.report_state(activity, params.kind, shorten(params.message, limits.NOTE_LENGTH))
+        self._session.on_terminal("reported state").lane.report_state(
+            activity, params.kind, shorten(params.message, limits.NOTE_LENGTH)
+        )
         return Nothing()
 
     async def preview(self, params: Preview, _: Caller) -> Nothing:

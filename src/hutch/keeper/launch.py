@@ -18,29 +18,24 @@ CALLBACK_SOCKET = "callback.sock"
 class Plan(Struct):
     program: str
     argv: list[str]
-    environment: dict[str, str]
     conversation: str | None  # if it is known before the agent starts
 
 
-def plan(
-    spec: Start,
-    folder: Folder,
-    catalog: Catalog,
-    card: Card | None,
-    ssh_agent: AgentLink,
-    resumed: str | None,
-) -> Plan:
-    """`resumed` is the conversation to bring back."""
+def variables(spec: Start, folder: Folder, catalog: Catalog, ssh_agent: AgentLink) -> dict[str, str]:
+    own = {"HUTCH_SESSION": folder.id, "HUTCH_CALLBACK": folder.file(CALLBACK_SOCKET)}
+    if spec.exact_environment:
+        return spec.environment | own
     env = environment.inherited(spec.environment, clean=spec.clean_environment, markers=catalog.markers)
     env |= {"TERM": environment.TERM, "PWD": spec.cwd}
     if "HUTCH_HOME" in env or spec.clean_environment:
         env["HUTCH_HOME"] = spec.home  # a relative one would mean something else there
     if agent_socket := env.get("SSH_AUTH_SOCK"):
         env["SSH_AUTH_SOCK"] = ssh_agent.open(agent_socket)
-    env |= spec.extra_environment | {
-        "HUTCH_SESSION": folder.id,
-        "HUTCH_CALLBACK": folder.file(CALLBACK_SOCKET),
-    }
+    return env | spec.extra_environment | own
+
+
+def plan(spec: Start, folder: Folder, card: Card | None, env: dict[str, str], resumed: str | None) -> Plan:
+    """For the pty lane. It adds the hooks' variables to `env`. `resumed` is the conversation to bring back."""
     argv, conversation, flags = spec.command, resumed, list[str]()
     if card and card.hooks:
         flags = hooks.install(card.hooks, folder.path, env, spec.environment.get("HUTCH_HOOK"))
@@ -49,7 +44,7 @@ def plan(
         argv = arguments.for_resume(card, argv, flags, resumed)
     elif card:
         argv, conversation = arguments.for_start(card, argv, flags)
-    return Plan(environment.find_program(argv[0], spec.cwd, env.get("PATH")), argv, env, conversation)
+    return Plan(environment.find_program(argv[0], spec.cwd, env.get("PATH")), argv, conversation)
 
 
 def kept_variables(card: Card | None, env: dict[str, str]) -> dict[str, str]:

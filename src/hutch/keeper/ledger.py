@@ -30,6 +30,7 @@ class Ledger:
         self.record = stored.record
         self.journal = Journal(folder)
         self.entered: Counter[str] = Counter()  # lets a waiter see a state that came and went in one step
+        self.on_event: Callable[[str, dict[str, Any]], None] = lambda kind, fields: None
         self._loop = asyncio.get_running_loop()
         self._unseen: str | None = None
         self._announced: tuple[str, str | None] | None = None
@@ -75,6 +76,7 @@ class Ledger:
 
     def add_event(self, kind: str, **fields: Any) -> None:
         self.journal.add(kind, **fields)
+        self.on_event(kind, fields)
         self.wake()
 
     def notice(self, message: str) -> None:

@@ -5,7 +5,7 @@ import os
 import time
 
 from hutch.keeper.ledger import Ledger
-from hutch.lanes.pty.console import Console
+from hutch.lanes.display import Display
 from hutch.model import codec
 from hutch.model.limits import CAST_BYTES, MIB
 from hutch.process.environment import TERM
@@ -16,8 +16,8 @@ from hutch.store.folder import CAST
 class Recorder:
     """A resumed session goes on in the same file, on the same clock."""
 
-    def __init__(self, console: Console, ledger: Ledger) -> None:
-        self._console, self._ledger = console, ledger
+    def __init__(self, display: Display, ledger: Ledger) -> None:
+        self._display, self._ledger = display, ledger
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         path = ledger.folder.file(CAST)
         self._descriptor: int | None = files.create(path, os.O_APPEND)
@@ -29,14 +29,14 @@ class Recorder:
             self._write(b"\n")  # ends a line that a dying keeper tore
             self._record("\x1bc")
         else:
-            cols, rows = self._size = console.emulator.size
+            cols, rows = self._size = display.emulator.size
             header = {"version": 2, "width": cols, "height": rows, "timestamp": int(time.time())}
             self._write(codec.encode(header | {"env": {"TERM": TERM}}) + b"\n")
-        console.on_output.append(lambda data: self._record(self._decoder.decode(data)))
+        display.on_output.append(lambda data: self._record(self._decoder.decode(data)))
 
     def _record(self, text: str) -> None:
         now = round(time.monotonic() - self._zero, 4)
-        if (size := self._console.emulator.size) != self._size:
+        if (size := self._display.emulator.size) != self._size:
             self._size = size
             self._write(codec.encode((now, "r", "{}x{}".format(*size))) + b"\n")
         if text:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Coroutine
 from typing import Any, TypeVar
 
 from hutch.keeper.session import Session
+from hutch.lanes.pty.console import Console
 from hutch.model import limits
 from hutch.model.errors import HutchError
 from hutch.model.records import Option, Request
@@ -38,6 +39,7 @@ def register(server: Server, session: Session) -> None:
     server.register(methods.META, service.meta)
     server.register(methods.RESIZE, service.resize)
     server.register(methods.ATTACH, service.attach)
+    server.register(methods.VISIT, service.visit)
     server.register(methods.EXPLAIN, service.explain)
     server.register(methods.STOP, service.stop)
 
@@ -97,7 +99,9 @@ class _Service:
             raise HutchError(
                 "wrong_state",
                 f"{name} {why}, so a prompt could be neither timed nor confirmed",
-                f"type it with `hutch keys {name} --text TEXT Enter`",
+                f"type it with `hutch keys {name} --text TEXT Enter`"
+                if session.terminal
+                else "wait, or interrupt it",
             )
         turn_id = session.turns.enqueue(prompt, params.key)
         session.policy.apply()
@@ -138,21 +142,21 @@ class _Service:
         return methods.Position(journal.written)
 
     async def screen(self, params: methods.ReadScreen, _: Caller) -> methods.ScreenView:
-        session, console = self._session, self._session.console
+        session, display = self._session, self._session.display
         if (after := params.after) is not None:
             session.screen_watchers += 1
             try:
                 async with self._within(params.timeout, "the screen of "):
-                    if console.revision > after:
+                    if display.revision > after:
                         await asyncio.sleep(SCREEN_EVERY)
-                    await self._ledger.until(lambda: console.revision > after)
+                    await self._ledger.until(lambda: display.revision > after)
             finally:
                 session.screen_watchers -= 1
         if params.history:
             session.tidy_later()
         history = max(params.history, 0)
-        screen = capture.capture(console.emulator, history=history, ansi=params.ansi, cells=params.cells)
-        return methods.ScreenView(screen, console.revision)
+        screen = capture.capture(display.emulator, history=history, ansi=params.ansi, cells=params.cells)
+        return methods.ScreenView(screen, display.revision)
 
     async def keys(self, params: methods.Keys, _: Caller) -> Nothing:
         try:
@@ -164,8 +168,11 @@ class _Service:
         await self._whatever_the_caller_does(self._type(params))
         return Nothing()
 
+    def _console(self) -> Console:
+        return self._session.on_terminal("keyboard").display
+
     async def _type(self, params: methods.Keys) -> None:
-        console, gap = self._session.console, _GAP_AFTER_TEXT * bool(params.data)
+        console, gap = self._console(), _GAP_AFTER_TEXT * bool(params.data)
         self._put(params.data)
         for key in params.keys:
             if gap:
@@ -175,7 +182,7 @@ class _Service:
             gap = _GAP_AFTER_ESC if data == b"\x1b" else _GAP_AFTER_KEY
 
     def _put(self, data: bytes) -> None:
-        if data and not self._session.console.type(self._keyboard, data, self._keyboard.feed(data)):
+        if data and not self._console().type(self._keyboard, data, self._keyboard.feed(data)):
             raise HutchError(
                 "wrong_state", "the program has not read its last 16 MiB of input", "wait for it"
             )
@@ -233,12 +240,12 @@ class _Service:
     async def resize(self, params: methods.Resize, _: Caller) -> Nothing:
         limits.check_size(params.size)
         self._check_live()
-        self._session.viewers.resize(params.size)
+        self._session.program.resize(params.size)
         return Nothing()
 
     async def attach(self, params: methods.Attach, caller: Caller) -> Nothing:
         self._check_live()
-        viewers = self._session.viewers
+        viewers = self._session.on_terminal("terminal").viewers
         profile = viewers.admit(params)
         if params.size:
             self._ledger.set_unseen(None)
@@ -246,6 +253,12 @@ class _Service:
             self._session.ssh_agent.follow(params.ssh_auth_sock)
         caller.upgrade(lambda: viewers.add(caller, params, profile))
         return Nothing()
+
+    async def visit(self, _params: Nothing, _: Caller) -> methods.Position:
+        """Somebody has joined a lane with no terminal."""
+        self._ledger.set_unseen(None)
+        self._ledger.flush()
+        return methods.Position(self._ledger.journal.written)
 
     async def explain(self, _params: Nothing, _: Caller) -> methods.Explanation:
         return methods.Explanation(self._session.lane.explain())

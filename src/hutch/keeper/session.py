@@ -2,8 +2,7 @@
 
 import asyncio
 import contextlib
-import os
-import signal
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -14,19 +13,20 @@ from hutch.keeper.desk import Desk
 from hutch.keeper.ledger import Ledger
 from hutch.keeper.recorder import Recorder
 from hutch.keeper.ssh_agent import AgentLink
-from hutch.keeper.viewers import Viewers
-from hutch.lanes.pty.console import Console
-from hutch.lanes.pty.lane import PtyLane
-from hutch.process.spawn import spawn
+from hutch.keeper.terminal_program import TerminalProgram
+from hutch.lanes.base import Lane
+from hutch.model.errors import HutchError
+from hutch.model.limits import SWEEP_GRACE
 from hutch.process.tree import Tree
 from hutch.store.home import Home
 from hutch.system import host
 from hutch.terminal import capture
-from hutch.terminal.keyboard import Key
 from hutch.wire import methods
 from hutch.wire.server import Server
 
-SWEEP_GRACE = 0.5  # for what a program leaves behind when it exits by itself
+if TYPE_CHECKING:
+    from hutch.keeper.piped_program import PipedProgram
+
 QUIET_AFTER = 2.0  # of no output; then the screen is saved and the history compressed
 SAVE_EVERY = 30.0  # at least, while output never rests
 SAVED_HISTORY = 1000  # rows, while the session lives; at the end all are saved
@@ -47,10 +47,18 @@ class Session:
         self._server, self._spec, self._cards, self._card = server, spec, cards, card
         self._loop = asyncio.get_running_loop()
         self.tree = Tree(ledger.stored.keeper.mark)
-        self.console = Console(spec.size, spec.cursor_row)
-        self.viewers = Viewers(self.console, ledger)
         desk = Desk(ledger)
-        self.lane = PtyLane(self.console, desk, card, cards)
+        self.program: TerminalProgram | PipedProgram
+        self.terminal: TerminalProgram | None = None
+        if spec.lane == "pty":
+            self.program = self.terminal = TerminalProgram(spec, card, cards, ledger, desk, self.tree)
+            self.terminal.viewers.on_paint = self.tidy_later
+        else:
+            from hutch.keeper import piped_program  # a terminal's keeper is smaller without it
+
+            self.program = piped_program.PipedProgram(spec, card, ledger, desk, self.tree)
+        self.lane: Lane = self.program.lane
+        self.display = self.program.display
         desk.connect(self.lane)
         self.turns, self.requests, self.policy = desk.turns, desk.requests, desk.policy
         self.ssh_agent = AgentLink(ledger.folder)
@@ -61,33 +69,29 @@ class Session:
         self._active_at = self._saved_at = self._loop.time()
         self._saved_revision = 0
         self._tidying: asyncio.TimerHandle | None = None
-        self.console.on_output.append(self._on_output)
-        self.console.on_keys = self._on_keys
-        self.viewers.on_paint = self.tidy_later
+        self.display.on_output.append(self._on_output)
         server.before_reply = ledger.flush
 
     def launch(self) -> None:
         spec, ledger = self._spec, self.ledger
         prompt = None if spec.prompt is None else self.lane.check_prompt(spec.prompt)
-        resumed = ledger.record.conversation if spec.resume else None
-        plan = launch.plan(spec, ledger.folder, self._cards, self._card, self.ssh_agent, resumed)
-        kept = launch.kept_variables(self._card, plan.environment)
+        env = launch.variables(spec, ledger.folder, self._cards, self.ssh_agent)
+        kept = launch.kept_variables(self._card, env)
         ledger.stored.settings = replace(ledger.stored.settings, kept_variables=kept)
-        pid = spawn(
-            plan.program, plan.argv, cwd=spec.cwd, env=plan.environment, stdio=(self.console.slave,) * 3
-        )
-        self.tree.lead(pid)
+        self.program.launch(env, ledger.record.conversation if spec.resume else spec.conversation)
         if spec.record:  # only now, so that a resume that fails leaves the recording as it was
-            Recorder(self.console, ledger)
-        ledger.describe(pid=pid)
-        self.lane.begin(pid, plan.environment, plan.conversation)
+            Recorder(self.display, ledger)
         if prompt is not None:
             self.turns.enqueue(prompt)
 
-    def _on_keys(self, pressed: list[tuple[Key, int]]) -> None:
-        if any(key != "passive" for key, _ in pressed):
-            self.ledger.set_unseen(None)
-            self.lane.saw_keys(pressed)
+    def on_terminal(self, what: str) -> TerminalProgram:
+        if self.terminal is None:
+            raise HutchError(
+                "wrong_state",
+                f"{self.ledger.record.name} is on the {self._spec.lane} lane, which has no {what}",
+                "use `hutch send`, `hutch approve` and `hutch interrupt`",
+            )
+        return self.terminal
 
     def _on_output(self, _: bytes) -> None:
         self.tidy_later()
@@ -104,15 +108,15 @@ class Session:
         now = self._loop.time()
         quiet = now >= self._active_at + QUIET_AFTER
         self._tidying = None if quiet else self._loop.call_at(self._active_at + QUIET_AFTER, self._tidy)
-        if self._saved_revision != self.console.revision and (quiet or now >= self._saved_at + SAVE_EVERY):
+        if self._saved_revision != self.display.revision and (quiet or now >= self._saved_at + SAVE_EVERY):
             self._save_screen(SAVED_HISTORY)
         if quiet:
-            self.console.emulator.compress()
+            self.display.emulator.compress()
             host.release_memory()
 
     def _save_screen(self, history: int | None) -> None:
-        emulator = self.console.emulator
-        self._saved_revision, self._saved_at = self.console.revision, self._loop.time()
+        emulator = self.display.emulator
+        self._saved_revision, self._saved_at = self.display.revision, self._loop.time()
         try:
             self.ledger.folder.save_screen(emulator.size, capture.save(emulator, history))
         except OSError as error:
@@ -130,29 +134,26 @@ class Session:
         self.stop(grace)
 
     async def serve(self) -> None:
-        exited = asyncio.ensure_future(self.tree.leader_exited.wait())
+        exited = asyncio.ensure_future(self.program.finished.wait())
         await asyncio.wait([exited, self._stop_grace], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
         with self.turns.held():
             await self._end(stopped=not exited.done())
 
     async def _end(self, stopped: bool) -> None:
-        if stopped and (group := self.console.foreground) not in (None, self.ledger.record.pid):
-            with contextlib.suppress(OSError):  # a shell's job, which a real hang-up would reach
-                os.killpg(group or 0, signal.SIGHUP)
-        self.survivors = await self.tree.end(
-            signal.SIGHUP, self._stop_grace.result() if stopped else SWEEP_GRACE
-        )
-        self.console.catch_up(batches=64)
-        self.lane.close()
+        grace = self._stop_grace.result() if stopped else SWEEP_GRACE
+        self.survivors = await self.tree.end(self.program.hang_up(stopped), grace)
+        self.program.close()
+        if not self._abandoned:
+            await self.turns.close(stopped, self.program.failure)
         self._save_screen(None)
-        ending = methods.Ending("lost") if self._abandoned else await self._record_exit(stopped)
+        ending = methods.Ending("lost") if self._abandoned else self._record_exit()
         self.ledger.flush()
         self._server.stop_listening()
-        self.viewers.end(ending)
+        if self.terminal:
+            self.terminal.viewers.end(ending)
         await self._linger(stopped)
 
-    async def _record_exit(self, stopped: bool) -> methods.Ending:
-        await self.turns.close(stopped)
+    def _record_exit(self) -> methods.Ending:
         self.requests.close_all()
         status = self.tree.status
         exit_code, number = (None, -status) if status is not None and status < 0 else (status, None)
@@ -171,7 +172,8 @@ class Session:
         self.ledger.close()
         for caller in callers:
             caller.transport.close()
-        patience = LINGER_AFTER_STOP if stopped else None if self.viewers.relayed else LINGER
+        relayed = self.terminal and self.terminal.viewers.relayed
+        patience = LINGER_AFTER_STOP if stopped else None if relayed else LINGER
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 for caller in callers:

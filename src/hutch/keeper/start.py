@@ -36,7 +36,7 @@ class Start:
         self._server = server
         self._folder: Folder | None = None
         self.session: Session | None = None
-        self.committed = False
+        self.committed = self.owned = False
         server.register(methods.PREPARE, self._prepare)
         server.register(methods.LAUNCH, self._launch)
         server.register(methods.COMMIT, self._commit)
@@ -44,7 +44,11 @@ class Start:
     async def _prepare(self, spec: methods.Start, _: Caller) -> methods.Prepared:
         """Take the name and open the sockets, so that a terminal can attach before the program starts."""
         cards = catalog.load(catalog.user_directory(spec.environment), check_key)
-        card = cards.choose(spec.agent, spec.command)
+        if spec.card is None:
+            card = cards.choose(spec.agent, spec.command, spec.lane)
+        else:
+            card = catalog.inline(spec.card, check_key)
+        self.owned = spec.owned
         home = Home(spec.home)
         ledger = _reopen(home, spec, card) if spec.resume else self._stage(home, spec, card)
         folder = ledger.folder
@@ -107,7 +111,7 @@ def _reopen(home: Home, spec: methods.Start, card: Card | None) -> Ledger:
                 "wrong_state", f"{spec.name} is live", f"`hutch attach {spec.name}` joins it"
             ) from None
         old = folder.take_over()
-        if not (card and card.launch.resume):
+        if spec.lane == "pty" and not (card and card.launch.resume):
             raise HutchError(
                 "wrong_state", f"the card {spec.agent!r} cannot resume", "give it `launch.resume`"
             )
@@ -130,6 +134,7 @@ def _first_record(session_id: str, name: str, spec: methods.Start, card: Card | 
         id=session_id,
         name=name,
         parent=spec.parent,
+        lane=spec.lane,
         command=spec.command,
         cwd=spec.cwd,
         meta=spec.meta,
@@ -149,12 +154,13 @@ def _first_record(session_id: str, name: str, spec: methods.Start, card: Card | 
         mark=host.set_mark(session_id),
     )
     settings = Settings(
-        agent=card.name if card else None,
+        agent=card.name if card and spec.card is None else None,
         clean_environment=spec.clean_environment,
         variable_names=sorted(spec.extra_environment),
         on_request=spec.on_request,
         trust=spec.trust,
         recorded=spec.record,
+        owned=spec.owned,
     )
     return Stored(staged=True, record=record, keeper=keeper, settings=settings)
 

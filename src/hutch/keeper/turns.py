@@ -130,7 +130,7 @@ class Turns:
             asyncio.get_running_loop().call_soon(self._deliver_next)
 
     def _deliver_next(self) -> None:
-        deaf = bool(self._queue) and self._ledger.record.state in _DEAF
+        deaf = bool(self._queue) and not self.running and self._ledger.record.state in _DEAF
         if deaf and not self._giving_up:
             self._giving_up = asyncio.get_running_loop().call_later(NO_AGENT_WAIT, self._give_up)
         elif self._giving_up and not deaf:
@@ -214,12 +214,14 @@ class Turns:
             with self.held():
                 await self._lane.interrupt()
 
-    def agent_gone(self, stopped: bool) -> None:
-        error = TurnError("agent_exited", "the session was stopped" if stopped else "the agent exited")
+    def agent_gone(self, stopped: bool, cause: TurnError | None = None) -> None:
+        error = cause or TurnError(
+            "agent_exited", "the session was stopped" if stopped else "the agent exited"
+        )
         self.end(Outcome("interrupted" if stopped else "failed", error=error))
         self.drop_queued(error)
 
-    async def close(self, stopped: bool) -> None:
+    async def close(self, stopped: bool, cause: TurnError | None) -> None:
         if self._delivery:
             await asyncio.wait([self._delivery])
-        self.agent_gone(stopped)
+        self.agent_gone(stopped, cause)

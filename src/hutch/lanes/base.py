@@ -86,4 +86,7 @@ class Lane(Protocol):
         """Answer once, and return when the agent has taken the answer: whether it got the message too."""
 
     async def interrupt(self) -> None: ...
+    def refresh(self) -> None:
+        """Bring the state up to date, before it is relied on."""
+
     def explain(self) -> list[str]: ...

@@ -3,7 +3,6 @@
 docs/reference.md lists them. Limits that only shape the inside of one module stand in that module.
 """
 
-import math
 import re
 from collections.abc import Mapping
 
@@ -29,6 +28,8 @@ MIN_SIZE = (2, 1)  # one column destroys wide text
 MAX_SIZE = (1000, 500)
 DEFAULT_SIZE = (120, 40)
 STOP_GRACE = 2.0
+SWEEP_GRACE = 0.5  # for what a program leaves behind when it exits by itself
+REPLY_CHARACTERS = 32 * MIB  # past that a reply is shortened; the journal has it all
 MAX_SECONDS = 10**9  # what a socket's time-out can hold
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
@@ -91,7 +92,7 @@ def check_key(key: str | None) -> None:
 
 
 def check_seconds(name: str, seconds: float | None) -> None:
-    if seconds is not None and not (math.isfinite(seconds) and 0 <= seconds <= MAX_SECONDS):
+    if seconds is not None and not (isinstance(seconds, int | float) and 0 <= seconds <= MAX_SECONDS):
         raise HutchError("usage", f"{name} cannot be {seconds}", "give a number of seconds, 0 or more")
 
 

@@ -37,6 +37,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     on_request: str = "wait"
     trust: bool = False
     recorded: bool = False
+    owned: bool = False
 
 
 class Stored(Struct, kw_only=True):

@@ -35,6 +35,18 @@ class LineReader:
         self._searched = 0
         return line
 
+    def lines(self, data: bytes) -> list[bytes]:
+        """Feed `data`, and take every whole line. Far cheaper than `next` on a flood of short ones."""
+        if len(self._buffer) + len(data.partition(b"\n")[0]) > self._limit:
+            self._buffer = bytearray()
+            raise _too_long("line", self._limit)
+        first, *lines = data.split(b"\n")
+        self._buffer += first
+        if not lines:
+            return []
+        whole, self._buffer, self._searched = bytes(self._buffer), bytearray(lines.pop()), 0
+        return [whole, *lines]
+
     def take_rest(self) -> bytes:
         rest, self._searched = bytes(self._buffer), 0
         self._buffer.clear()

@@ -65,6 +65,11 @@ class Start(Struct, kw_only=True):
     on_request: Literal["wait", "deny", "fail"] = "wait"
     trust: bool = False
     record: bool = False
+    lane: Literal["pty", "acp", "rpc", "cli"] = "pty"
+    card: dict[str, Any] | None = None  # a card of the caller's own, in place of `agent`
+    conversation: str | None = None  # one of the agent's, for a new session to go on with
+    exact_environment: bool = False  # pass it on as it is, markers and TERM included
+    owned: bool = False  # it ends when the starter's connection does
     resume: str | None = None  # the id of the session to bring back
 
 
@@ -210,6 +215,7 @@ RENAME = Method("rename", Rename, Nothing, access="owner", gate=GATED)
 META = Method("meta", Meta, Nothing, access="owner", gate=GATED)
 RESIZE = Method("resize", Resize, Nothing, access="owner", gate=GATED)
 ATTACH = Method("attach", Attach, Nothing, access="owner", gate=GATED)
+VISIT = Method("visit", Nothing, Position, access="owner", gate=GATED)
 EXPLAIN = Method("explain", Nothing, Explanation, access="owner", gate=GATED)
 STOP = Method("stop", Stop, Stopped, access="owner", gate=Gate("stopping is the way out of a skew"))
 

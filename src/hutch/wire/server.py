@@ -9,13 +9,13 @@ from typing import Any, Protocol, cast
 
 import msgspec
 
-from hutch.model import codec
 from hutch.model.errors import HutchError
 from hutch.model.limits import CONNECTIONS
 from hutch.system import host
 from hutch.wire import gate, messages, sockets
 from hutch.wire.framing import LineReader
 from hutch.wire.methods import TABLE, Access, Method, P, R
+from hutch.wire.peer import Message, Peer
 
 CALLS_IN_FLIGHT = 64  # on one connection; past that it is not read until one is answered
 
@@ -61,12 +61,9 @@ class Server:
         for listener in self._listeners:
             listener.close()
 
-    def resolve(self, message: Any, caller: "Caller") -> Awaitable[Any]:
+    def resolve(self, message: Message, caller: "Caller") -> Awaitable[Any]:
         """Everything is checked here, before the handler can allocate anything."""
-        if not isinstance(message, dict) or not isinstance(name := message.get("method"), str):
-            error = HutchError("protocol", "the message is not a JSON-RPC request", "name a method")
-            raise _Refused(messages.INVALID_REQUEST, error)
-        method = TABLE.get(name)
+        method = TABLE.get(name := message["method"])
         gated = method is None or method.gate.exempt is None
         if gated and (skew := gate.find_skew(caller.versions, we="keeper", they="client")):
             raise _Refused(messages.FAILED, skew)
@@ -100,6 +97,9 @@ class Caller(asyncio.Protocol):
         self._progress = asyncio.Event()
         self._server = server
         self._lines = LineReader()
+        self._peer = Peer(
+            self._write, self._on_request, self._on_noise, {"jsonrpc": "2.0", gate.KEY: gate.OURS}
+        )
         self._congested = False
         self._stream: Stream | None = None
         self._upgrade: Callable[[], Stream] | None = None
@@ -148,26 +148,26 @@ class Caller(asyncio.Protocol):
             if line is None:
                 self.transport.resume_reading()
                 return
-            if line.strip():
-                task = asyncio.create_task(self._answer(line))
-                self.calls.add(task)
-                task.add_done_callback(self._answered)
+            self._peer.receive(line)
+
+    def _on_request(self, message: Message) -> None:
+        task = asyncio.create_task(self._answer(message))
+        self.calls.add(task)
+        task.add_done_callback(self._answered)
+
+    def _on_noise(self, line: bytes, number: int) -> None:
+        what = "JSON" if number == messages.PARSE_ERROR else "a JSON-RPC request"
+        error = HutchError("protocol", f"not {what}: {messages.quote(line)}", "send one request a line")
+        self._refuse(None, number, error)
 
     def _answered(self, task: "asyncio.Task[None]") -> None:
         self.calls.discard(task)
         self._progress.set()
         self._dispatch()
 
-    async def _answer(self, line: bytes) -> None:
-        try:
-            message = codec.decode(line)
-        except ValueError:
-            error = HutchError("protocol", f"not JSON: {messages.quote(line)}", "send one message a line")
-            self._refuse(None, messages.PARSE_ERROR, error)
-            return
-        members = message if isinstance(message, dict) else {}
-        self.versions = self.versions or members.get(gate.KEY)
-        if isinstance(number := members.get("id"), list | dict):  # it may be nested too deeply to send back
+    async def _answer(self, message: Message) -> None:
+        self.versions = self.versions or message.get(gate.KEY)
+        if isinstance(number := message.get("id"), list | dict):  # it may be nested too deeply to send back
             error = HutchError(
                 "protocol", "the request's id is not a plain value", "use a number or a string"
             )
@@ -185,7 +185,7 @@ class Caller(asyncio.Protocol):
             bug = HutchError("internal", f"the keeper failed: {cause!r}", "report it, with its keeper.log")
             self._refuse(number, messages.FAILED, bug)
         else:
-            if "id" in members:
+            if "id" in message:
                 self._reply(id=number, result=result)
             if self._upgrade and not self._stream:
                 self._stream = self._upgrade()
@@ -197,8 +197,11 @@ class Caller(asyncio.Protocol):
 
     def _reply(self, **members: object) -> None:
         self._server.before_reply()
+        self._peer.send(**members)
+
+    def _write(self, data: bytes) -> None:
         if not self.transport.is_closing():
-            self.transport.write(messages.line(**members, **{gate.KEY: gate.OURS}))
+            self.transport.write(data)
 
     def pause_writing(self) -> None:
         self._congested = True

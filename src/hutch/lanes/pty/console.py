@@ -7,10 +7,10 @@ import struct
 import termios
 from collections.abc import Callable
 
+from hutch.lanes.display import Display
 from hutch.lanes.pty.writer import Writer
 from hutch.model.limits import KIB
 from hutch.terminal import keys
-from hutch.terminal.emulator import Emulator
 from hutch.terminal.keyboard import InputReader, Key, split_interrupt
 
 BATCH_BYTES = 64 * KIB  # read in one step of the loop, so that a flood cannot starve the sockets
@@ -18,7 +18,7 @@ _FULL_READ = 2 * KIB  # a PTY gives 4 KiB at most; after less than this, more is
 _IUTF8 = getattr(termios, "IUTF8", 0x4000)
 
 
-class Console:
+class Console(Display):
     def __init__(self, size: tuple[int, int], cursor_row: int) -> None:
         # The slave stays open here too. Then the master never reports an end while output is still on its
         # way, and the end of the session comes from the process alone.
@@ -27,12 +27,10 @@ class Console:
         attributes = termios.tcgetattr(self.slave)
         attributes[0] |= _IUTF8
         termios.tcsetattr(self.slave, termios.TCSANOW, attributes)
-        self.emulator = Emulator(*size)
+        super().__init__(size)
         self.emulator.feed(b"\n" * min(cursor_row, size[1] - 1))
         self._set_window(size)
         self.writer = Writer(self._master, self.slave)
-        self.revision = 0  # of the screen
-        self.on_output: list[Callable[[bytes], None]] = []
         self.on_keys: Callable[[list[tuple[Key, int]]], None] = lambda keys: None
         self._loop = asyncio.get_running_loop()
         self._pauses: set[object] = set()
@@ -50,16 +48,12 @@ class Console:
             if len(piece) < _FULL_READ:
                 break
         if total:
-            data = b"".join(pieces)
-            self.emulator.feed(data)
-            self._changed(data)
+            self.show(b"".join(pieces))
         return bool(total)
 
     def _changed(self, data: bytes) -> None:
-        self.revision += 1
         self.answer_queries()
-        for listener in self.on_output:
-            listener(data)
+        super()._changed(data)
 
     def answer_queries(self) -> None:
         if replies := self.emulator.take_replies():
@@ -83,9 +77,8 @@ class Console:
                 self._loop.add_reader(self._master, self._read)
 
     def resize(self, size: tuple[int, int]) -> None:
-        self.emulator.resize(*size)
+        super().resize(size)
         self._set_window(size)
-        self._changed(b"")
 
     def _set_window(self, size: tuple[int, int]) -> None:
         fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))

@@ -1,0 +1,101 @@
+"""Attaching to a lane that has no terminal: the transcript, and a line to type prompts and answers in."""
+
+import os
+import queue
+import signal
+import sys
+import threading
+
+from hutch.cli import describe, output
+from hutch.client.handles import Request
+from hutch.client.session import Session
+from hutch.model.errors import HutchError
+from hutch.model.records import ENDED, Event
+from hutch.model.transcript import Transcript
+from hutch.wire.methods import Ending
+
+_HELP = "type a prompt and Enter; Ctrl-C interrupts the turn; Ctrl-D or Ctrl-\\ detaches"
+_PAST_EVENTS = 2000  # shown on joining
+
+# An event, a line that was typed, a signal's number, or the end of either source.
+_Happening = Event | str | int | HutchError | None
+
+
+def chat(session: Session, read_only: bool) -> Ending:
+    if (record := session.record()).state in ENDED:
+        raise HutchError("wrong_state", f"{session.name} has ended", f"`hutch log {session.name}` shows it")
+    output.note(f"{session.name} is on the {record.lane} lane; {'Ctrl-D detaches' if read_only else _HELP}")
+    joined_at = session._visit()
+    happenings: queue.SimpleQueue[_Happening] = queue.SimpleQueue()
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: happenings.put(number))
+
+    def follow() -> None:
+        try:
+            for event in session.events(max(joined_at - _PAST_EVENTS, 0)):
+                happenings.put(event)
+        except HutchError as error:
+            happenings.put(error)
+        happenings.put(None)
+
+    def listen() -> None:
+        # Not `sys.stdin`, whose lock this thread would still hold when the command leaves.
+        while line := os.read(0, 1 << 16):
+            happenings.put(line.decode(errors="surrogateescape").removesuffix("\n"))
+        happenings.put(signal.SIGQUIT)
+
+    for source in (follow, listen):
+        threading.Thread(target=source, daemon=True).start()
+    return _Chat(session, read_only, joined_at).run(happenings)
+
+
+class _Chat:
+    def __init__(self, session: Session, read_only: bool, joined_at: int) -> None:
+        self._session, self._read_only, self._joined_at = session, read_only, joined_at
+        self._transcript = Transcript()
+        self._shown: Request | None = None
+
+    def run(self, happenings: "queue.SimpleQueue[_Happening]") -> Ending:
+        while (happening := happenings.get()) is not None:
+            if isinstance(happening, HutchError):
+                raise happening
+            if isinstance(happening, Event):
+                self._show(happening)
+            elif happening == signal.SIGQUIT or (happening == signal.SIGINT and self._read_only):
+                print()
+                return Ending("detached")
+            elif isinstance(happening, int) and happening != signal.SIGINT:
+                return Ending("signalled", signal=happening)
+            elif not self._read_only:
+                try:
+                    self._session.interrupt() if isinstance(happening, int) else self._take(happening)
+                except HutchError as error:
+                    output.errors.report(error)
+        record = self._session.record()
+        return Ending(record.state, record.exit_code, record.signal)
+
+    def _show(self, event: Event) -> None:
+        sys.stdout.write(self._transcript.add(event.type, event.data))
+        if event.seq >= self._joined_at and (event.type != "text" or event.seq == self._joined_at):
+            request = next(iter(self._session.requests()), None)
+            if request and request != self._shown:
+                print(describe.request(request))
+                choices = ", ".join(
+                    f"{number} {each.label}" for number, each in enumerate(request.options, 1)
+                )
+                output.result(f"answer with y, n or a number: {choices}" * (not self._read_only))
+            self._shown = request
+        sys.stdout.flush()
+
+    def _take(self, line: str) -> None:
+        """Only a request that has been shown can be answered, and Enter alone answers nothing."""
+        word, request = line.strip().lower(), self._shown
+        numbers = {str(number): each for number, each in enumerate(request.options, 1)} if request else {}
+        if request and word in ("y", "yes"):
+            request.approve()
+        elif request and word in ("n", "no"):
+            request.deny()
+        elif request and word in numbers:
+            request.answer(numbers[word].id)
+        elif word and (behind := self._session._send(line, None, None)[1]):
+            output.note(f"queued behind {behind}")

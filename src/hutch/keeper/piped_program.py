@@ -1,0 +1,58 @@
+"""A session's program on a lane with no terminal. Its screen is the transcript."""
+
+import signal
+from typing import Any
+
+from hutch.agents.card import Card
+from hutch.keeper.desk import Desk
+from hutch.keeper.ledger import Ledger
+from hutch.lanes.display import Display
+from hutch.lanes.structured import choose
+from hutch.lanes.structured.base import Launch
+from hutch.model.records import TurnError
+from hutch.model.transcript import Transcript
+from hutch.process.tree import Tree
+from hutch.wire.methods import Start
+
+
+class PipedProgram:
+    def __init__(self, spec: Start, card: Card | None, ledger: Ledger, desk: Desk, tree: Tree) -> None:
+        self._spec, self._ledger = spec, ledger
+        self._transcript = Transcript()
+        self.display = Display(spec.size)
+        self.lane, self._argv, self._variables = choose.make(spec.lane, card, spec.command, desk, tree)
+        self.finished = self.lane.finished
+        ledger.on_event = self._show
+
+    @property
+    def failure(self) -> TurnError | None:
+        return self.lane.failure
+
+    def _show(self, kind: str, fields: dict[str, Any]) -> None:
+        if text := self._transcript.add(kind, fields):
+            self.display.show(text.replace("\n", "\r\n").encode())
+
+    def launch(self, environment: dict[str, str], conversation: str | None) -> None:
+        launch = Launch(
+            argv=self._argv,
+            cwd=self._spec.cwd,
+            environment=self._variables | environment,
+            folder=self._ledger.folder.path,
+            conversation=conversation,
+            usage=self._ledger.record.usage,
+        )
+        self.lane.begin(launch)
+
+    def resize(self, size: tuple[int, int]) -> None:
+        self.display.resize(size)
+        self._ledger.describe(size=size)
+
+    def hang_up(self, stopped: bool) -> int:
+        """Returns the signal that asks it to end. One that has failed must not get to exit with 0."""
+        if self.failure:
+            self.lane.tree.signal_group(signal.SIGKILL)
+        self.lane.hang_up()
+        return signal.SIGINT
+
+    def close(self) -> None:
+        self.lane.close()

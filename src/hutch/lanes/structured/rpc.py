@@ -1,0 +1,188 @@
+"""Any JSON-RPC agent whose calls a card declares, over its standard streams or a loopback WebSocket."""
+
+import asyncio
+import signal
+from typing import Any
+
+from hutch.agents import messages
+from hutch.agents.card import Card
+from hutch.agents.protocols import Asked, Call, Rpc
+from hutch.agents.reports import dig
+from hutch.lanes.base import Outcome, Question, Reporter
+from hutch.lanes.structured.reader import Reader
+from hutch.lanes.structured.server import Refused, ServerLane
+from hutch.model.build import VERSION
+from hutch.model.records import Option, TurnError
+from hutch.process.tree import Tree
+from hutch.wire.peer import Message, RemoteError
+
+ACKNOWLEDGEMENT_WAIT = 60.0
+EARLY_MESSAGES = 10_000  # that come before the acknowledgement; past that the prompt is plainly taken
+TOOL_CALLS = 256  # remembered, to say what a request is about
+
+_ALLOW = Option("allow", "Allow once", "allow_once")
+_DENY = Option("deny", "Deny", "reject_once")
+
+
+class RpcLane(ServerLane):
+    def __init__(self, reporter: Reporter, card: Card | None, tree: Tree, rules: Rpc) -> None:
+        super().__init__(reporter, card, tree)
+        self._rules = rules
+        self._reader = Reader(self, rules.reading)
+        self._turn: str | None = None
+        self._early: list[Message] | None = None  # while a prompt waits for its acknowledgement
+        self._taken = asyncio.Event()
+        self._refusal: Outcome | None = None
+        self._tools: dict[str, Any] = {}
+        self._asked: dict[str, str | None] = {}
+        self._withdrawn: str | None = None
+        self._connect: Any = None
+
+    def start(self) -> None:
+        envelope = None if self._rules.envelope else {}
+        if self._rules.transport == "stdio":
+            self.start_on_stdio(envelope)
+            return
+        from hutch.lanes.structured.websocket import WebSocket  # still before the commit
+
+        self._connect = WebSocket(self, self._rules, envelope).connect
+        self.background(self.live())
+
+    def _params(self, call: Call, prompt: str = "") -> Any:
+        values = {"cwd": self.launch.cwd, "version": VERSION, "prompt": prompt}
+        ids = {"id": self.conversation or "", "turn": self._turn or ""}
+        return messages.fill({} if call.params is None else call.params, values | ids)
+
+    async def handshake(self) -> None:
+        rules = self._rules
+        if self._connect:
+            await self._connect()
+        if rules.initialize:
+            await self.step("initialize", rules.initialize.method, self._params(rules.initialize))
+        if rules.initialized:
+            self.peer.notify(rules.initialized)
+        step, call = ("resume", rules.resume) if self.conversation else ("open", rules.open)
+        if call is None and self.conversation:
+            raise Refused("unsupported", "the card has no call that resumes a conversation")
+        result = await self.step(step, call.method, self._params(call)) if call else None
+        conversation = dig(result, call.gives) if call and call.gives else self.conversation
+        if isinstance(conversation, str | int):
+            self.set_conversation(str(conversation))
+        elif call and call.gives:
+            raise Refused("id", f"the result of {call.method} has no {call.gives}")
+
+    async def deliver(self, prompt: str) -> Outcome | None:
+        if self.closing or self.obstacle():
+            return Outcome("queued")
+        rules, self._turn, self._refusal = self._rules, None, None
+        try:
+            for call in rules.before_turn:
+                await self.step("turn", call.method, self._params(call, prompt))
+        except (Refused, RemoteError) as error:
+            return Outcome("undelivered", error=TurnError("agent_error", str(error)))
+        self._reader, self._early, self._tools = Reader(self, rules.reading), [], {}
+        self._taken.clear()
+        if rules.completion is None:  # its only reply is the turn's end
+            self._take()
+        self.peer.call(rules.prompt.method, self._params(rules.prompt, prompt), self._on_reply)
+        try:
+            async with asyncio.timeout(ACKNOWLEDGEMENT_WAIT):
+                await self._taken.wait()
+        except TimeoutError:  # it may yet run, and another prompt could not be told from it
+            unsure = TurnError(
+                "protocol", f"the agent did not acknowledge a prompt in {ACKNOWLEDGEMENT_WAIT:g} s"
+            )
+            self.abort(unsure, "turn")
+            return Outcome("unknown", error=unsure)
+        return self._refusal
+
+    def _take(self) -> None:
+        """What came before the acknowledgement belongs to the turn, its end included."""
+        if (early := self._early) is not None:
+            self._early = None
+            self.begin_turn()
+            self._taken.set()
+            for message in early:
+                self.message(message)
+
+    def _on_reply(self, result: Any, error: RemoteError | None) -> None:
+        if error and self._early is not None:
+            gone = Outcome("unknown", error=TurnError("agent_exited", "the agent exited"))
+            self._refusal, self._early = gone if error.number is None else self.refused_prompt(error), None
+            self._taken.set()
+        elif error:
+            if error.number is not None:
+                self.end_turn(self.refused_prompt(error))
+        elif self._rules.completion is None:
+            self._reader.take({"result": result})
+            self.end_turn(self._reader.outcome or Outcome("interrupted" if self.cancelling else "done"))
+        else:
+            turn = dig(result, self._rules.prompt.gives) if self._rules.prompt.gives else None
+            self._turn = None if turn is None else str(turn)
+            self._take()
+
+    def cancel(self) -> None:
+        if call := self._rules.cancel:
+            self.peer.call(call.method, self._params(call), lambda result, error: None)
+        else:
+            self.tree.signal_group(signal.SIGINT)
+
+    def hang_up(self) -> None:
+        if call := self._rules.close:
+            self.peer.call(call.method, self._params(call), lambda result, error: None)
+        super().hang_up()
+
+    def message(self, message: Message) -> None:
+        rules = self._rules
+        if self._early is not None:
+            self._early.append(message)
+            # It may hold its acknowledgement back until it has its answer.
+            if "id" in message or len(self._early) > EARLY_MESSAGES:
+                self._take()
+        elif "id" in message and message["method"] in rules.requests:
+            self._request(message, rules.requests[message["method"]])
+        elif "id" in message or (rules.about and dig(message, rules.about) not in (None, self.conversation)):
+            self.event("raw", data=message)
+            self.peer.refuse(message)
+        elif (number := messages.value(message, rules.withdrawn)) is not None:
+            self._withdrawn = repr(number)
+            self.withdraw(self._asked.get(repr(number)))
+        else:
+            self._notification(message)
+
+    def _notification(self, message: Message) -> None:
+        rules = self._rules
+        completes = messages.meets(message, rules.completion)
+        turn = dig(message, rules.completed_turn) if completes and rules.completed_turn else None
+        if not self.running or (self._turn and turn is not None and str(turn) != self._turn):
+            self.event("raw", data=message)
+            return
+        tool_input = self._reader.take(message)
+        if rules.tool_id and (tool := dig(message, rules.tool_id)) is not None:
+            (self.tools_running.discard if tool_input is None else self.tools_running.add)(str(tool))
+            if tool_input is not None:
+                self._tools = dict([*self._tools.items(), (str(tool), tool_input)][-TOOL_CALLS:])
+        if completes:
+            unsure = Outcome("unknown", error=TurnError("protocol", "the card does not know this ending"))
+            self.end_turn(self._reader.outcome or (unsure if rules.reading.done else Outcome("done")))
+
+    def _request(self, message: Message, rule: Asked) -> None:
+        key = repr(message["id"])
+
+        def answer(option: Option | None) -> None:
+            self._asked.pop(key, None)
+            if self._withdrawn != key:
+                self.peer.send(id=message["id"], result=rule.allow if option == _ALLOW else rule.reject)
+
+        titles = (messages.text(dig(message, path)) for path in rule.title)
+        known = self._tools.get(str(dig(message, rule.item))) if rule.item else None
+        question = Question(
+            kind="permission",
+            title=next(filter(None, titles), rule.tool),
+            tool=rule.tool,
+            input=known or dig(message, rule.input),
+            options=[_ALLOW, _DENY],
+        )
+        self._withdrawn = None
+        if request_id := self.ask(question, answer):
+            self._asked[key] = request_id

@@ -1,0 +1,113 @@
+"""A lane whose agent is one long-lived process that speaks JSON-RPC."""
+
+import asyncio
+from typing import Any
+
+from hutch.lanes.base import Outcome
+from hutch.lanes.structured.base import StructuredLane
+from hutch.model.errors import HutchError
+from hutch.model.limits import LINE_BYTES
+from hutch.model.records import TurnError
+from hutch.process.pipes import Pipes
+from hutch.wire.framing import LineReader
+from hutch.wire.peer import Message, Peer, RemoteError
+
+HANDSHAKE_WAIT = 120.0  # for each call before the first prompt; an adapter may first download its agent
+EXIT_ALLOWANCE = 2.0  # between the end of its output and its exit
+_COMPLAINT_LENGTH = 1000
+
+
+class Refused(Exception):
+    """The start cannot go on. `step` says where."""
+
+    def __init__(self, step: str, message: str, code: str = "protocol") -> None:
+        super().__init__(message)
+        self.step, self.code = step, code
+
+
+class ServerLane(StructuredLane):
+    """A subclass gives the `handshake`, and takes each `message` of the agent's."""
+
+    peer: Peer
+    pipes: Pipes
+
+    async def handshake(self) -> None:
+        raise NotImplementedError
+
+    def message(self, message: Message) -> None:
+        raise NotImplementedError
+
+    def start_on_stdio(self, envelope: Message | None = None) -> None:
+        self._lines: LineReader | None = LineReader()
+        self.pipes = Pipes(self._on_output)
+        self.pipes.on_output_end = lambda: self.link_ended("its standard output")
+        self.peer = Peer(self._send, self.message, self.noise, envelope)
+        self.spawn(self.launch.argv, self.pipes)
+        self.background(self.live())
+
+    def _send(self, data: bytes) -> None:
+        if self.pipes.backlog > LINE_BYTES:
+            self.abort(TurnError("protocol", "the agent keeps asking, and has stopped reading"), "write")
+        else:
+            self.pipes.write(data)
+
+    def _on_output(self, data: bytes) -> None:
+        if self._lines is None:
+            return
+        self.heard()
+        try:
+            for line in self._lines.lines(data):
+                self.peer.receive(line)
+        except HutchError as error:  # the lost line may have been a reply, so nothing after it is sure
+            self._lines = None
+            self.abort(TurnError("protocol", f"in the agent's output, {error.message}"), "overflow")
+
+    def link_ended(self, what: str) -> None:
+        error = TurnError("protocol", f"the agent closed {what}, and did not exit")
+        self.loop.call_later(EXIT_ALLOWANCE, self.abort, error, "closed")
+
+    async def live(self) -> None:
+        self.background(self._open())
+        await self.tree.leader_exited.wait()
+        self.closing = True
+        self.finished.set()
+
+    async def _open(self) -> None:
+        try:
+            await self.handshake()
+        except Refused as refusal:
+            self.abort(TurnError(refusal.code, str(refusal)), refusal.step)
+        except RemoteError:
+            pass  # it has exited, and that is what will be reported
+        else:
+            self.set_ready()
+
+    async def step(self, step: str, method: str, params: object, passing: int | None = None) -> Any:
+        """One call of the handshake. The error number `passing` is left for the caller."""
+        try:
+            async with asyncio.timeout(HANDSHAKE_WAIT):
+                result = await self.peer.ask(method, params)
+        except TimeoutError:
+            raise Refused(step, f"the agent did not answer {method} within {HANDSHAKE_WAIT:g} s") from None
+        except RemoteError as error:
+            if error.number in (None, passing):
+                raise
+            raise Refused(step, f"the agent refused {method}: {error}", "agent_error") from None
+        self.event("raw", method=method, result=result)
+        return result
+
+    def refused_prompt(self, error: RemoteError) -> Outcome:
+        if self.cancelling:
+            return Outcome("interrupted")
+        return Outcome("failed", error=self.error(str(error), str(error.number)))
+
+    def hang_up(self) -> None:
+        super().hang_up()
+        self.pipes.end_input()
+
+    def close(self) -> None:
+        self.pipes.close()
+        self.peer.close("the agent exited")
+        if self.tree.status and self.tree.status > 0 and self.pipes.complaint:
+            self.reporter.notice(f"the agent's last words: {self.pipes.complaint[-_COMPLAINT_LENGTH:]}")
+        super().close()

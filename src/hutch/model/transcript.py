@@ -1,0 +1,55 @@
+"""Events as a conversation that a person can read. The screen of a lane with no terminal is made of this."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from hutch.model import codec
+from hutch.model.text import one_line, safe, shorten
+
+_LINE_LENGTH = 300
+
+
+def _brief(value: object) -> str:
+    return one_line(shorten(value if isinstance(value, str) else codec.encode(value).decode(), _LINE_LENGTH))
+
+
+class Transcript:
+    """Gives the text to append for each event. It holds no control character but newline and tab."""
+
+    def __init__(self) -> None:
+        self._in_line = False
+        self._turn = 0
+
+    def add(self, kind: str, fields: Mapping[str, Any]) -> str:
+        if kind == "text":
+            text = safe(fields["text"])
+        elif line := self._line(kind, msgspec.to_builtins(fields) if kind not in ("raw", "state") else {}):
+            text = "\n" * self._in_line + line.removesuffix("\n") + "\n"
+        else:
+            return ""
+        self._in_line = not text.endswith("\n") if text else self._in_line
+        return text
+
+    def _line(self, kind: str, fields: Mapping[str, Any]) -> str | None:
+        if kind == "turn":
+            return self._about_turn(fields["turn"])
+        if kind == "tool":
+            return f"[tool] {_brief(fields.get('tool') or '')} {_brief(fields.get('input') or '')}".rstrip()
+        if kind == "request":
+            request = fields["request"]
+            return f"[{request['kind']} {request['id']}] {_brief(request['title'])}"
+        if kind == "answer":
+            option = fields.get("option")
+            return f"[answer] {_brief(option['label']) if option else 'withdrawn'}"
+        return f"[notice] {_brief(fields['message'])}" if kind == "notice" else None
+
+    def _about_turn(self, turn: Mapping[str, Any]) -> str | None:
+        if turn["status"] == "running" and turn["id"] != self._turn:
+            self._turn = turn["id"]
+            return "> " + safe(shorten(turn["prompt"] or "", 10 * _LINE_LENGTH)).replace("\n", "\n> ")
+        if turn["status"] in ("queued", "running"):
+            return None
+        cause = f": {_brief(turn['error']['message'])}" if turn["error"] else ""
+        return f"[turn {turn['id']} {turn['status']}{cause}]\n\n"
