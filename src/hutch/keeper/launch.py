@@ -35,7 +35,7 @@ def variables(spec: Start, folder: Folder, catalog: Catalog, ssh_agent: AgentLin
 
 
 def plan(spec: Start, folder: Folder, card: Card | None, env: dict[str, str], resumed: str | None) -> Plan:
-    """For the pty lane. It adds the hooks' variables to `env`. `resumed` is the conversation to bring back."""
+    """For the pty lane. Adds the hooks' variables to `env`. `resumed` is the conversation to bring back."""
     argv, conversation, flags = spec.command, resumed, list[str]()
     if card and card.hooks:
         flags = hooks.install(card.hooks, folder.path, env, spec.environment.get("HUTCH_HOOK"))
