@@ -70,6 +70,7 @@ class Call(Table, frozen=True, kw_only=True):
     method: str
     params: Any = None
     gives: str | None = None  # the path, in the result, to the conversation's or the turn's id
+    or_gives: list[str] = []  # further paths to the conversation's
 
 
 class Asked(Table, frozen=True, kw_only=True):
@@ -102,6 +103,7 @@ class Rpc(Program, frozen=True, kw_only=True):
     tool_id: str | None = None
     withdrawn: Line | None = None
     requests: dict[str, Asked] = {}
+    values: dict[str, str] = {}  # further placeholders
     reading: Reading = Reading()
 
 
@@ -112,3 +114,5 @@ class Cli(Program, frozen=True, kw_only=True):
     stdin: str | None = None  # the default is the prompt, unless an argument has it
     stream: Literal["pipe", "pty"] = "pipe"
     reading: Reading | None = None  # without it, the output is plain text
+    prose: bool = False  # with `reading`, a line that is not JSON is text, and not noise
+    values: dict[str, str] = {}  # further placeholders

@@ -32,6 +32,7 @@ COMMANDS = {
     "log": "log",
     "report": "report",
     "agents": "agents",
+    "sidecar": "sidecar",
     "version": "about",
     "demo": "demo",
 }

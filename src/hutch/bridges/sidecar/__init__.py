@@ -1,0 +1,1 @@
+"""The `a4aa.v1` protocol on standard input and output. docs/sidecar.md describes it."""
