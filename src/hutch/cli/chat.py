@@ -1,5 +1,6 @@
 """Attaching to a lane that has no terminal: the transcript, and a line to type prompts and answers in."""
 
+import contextlib
 import os
 import queue
 import signal
@@ -16,6 +17,7 @@ from hutch.wire.methods import Ending
 
 _HELP = "type a prompt and Enter; Ctrl-C interrupts the turn; Ctrl-D or Ctrl-\\ detaches"
 _PAST_EVENTS = 2000  # shown on joining
+_SEND_WAIT = 1.0  # no key is heard meanwhile, and an agent may take minutes to start
 
 # An event, a line that was typed, a signal's number, or the end of either source.
 _Happening = Event | str | int | HutchError | None
@@ -40,8 +42,9 @@ def chat(session: Session, read_only: bool) -> Ending:
 
     def listen() -> None:
         # Not `sys.stdin`, whose lock this thread would still hold when the command leaves.
-        while line := os.read(0, 1 << 16):
-            happenings.put(line.decode(errors="surrogateescape").removesuffix("\n"))
+        with contextlib.suppress(OSError):  # the terminal has gone
+            while line := os.read(0, 1 << 16):
+                happenings.put(line.decode(errors="surrogateescape").removesuffix("\n"))
         happenings.put(signal.SIGQUIT)
 
     for source in (follow, listen):
@@ -97,5 +100,16 @@ class _Chat:
             request.deny()
         elif request and word in numbers:
             request.answer(numbers[word].id)
-        elif word and (behind := self._session._send(line, None, None)[1]):
+        elif word:
+            self._send(line)
+
+    def _send(self, prompt: str) -> None:
+        try:
+            behind = self._session._send(prompt, None, _SEND_WAIT)[1]
+        except HutchError as error:
+            if error.code != "timeout":
+                raise
+            output.note("queued; the agent has not taken it yet")
+            return
+        if behind:
             output.note(f"queued behind {behind}")

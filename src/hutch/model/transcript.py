@@ -1,5 +1,6 @@
 """Events as a conversation that a person can read. The screen of a lane with no terminal is made of this."""
 
+import codecs
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +22,7 @@ class Transcript:
     def __init__(self) -> None:
         self._in_line = False
         self._turn = 0
+        codecs.lookup("unicode_escape")  # `safe` would load it late, when a keeper's files may be gone
 
     def add(self, kind: str, fields: Mapping[str, Any]) -> str:
         if kind == "text":

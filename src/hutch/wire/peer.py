@@ -50,7 +50,7 @@ class Peer:
             self._on_noise(line, INVALID_REQUEST)
         elif isinstance(message.get("method"), str):
             self._on_message(message)
-        elif type(number := message.get("id")) is int and number in self._pending:
+        elif type(number := message.get("id")) is int and number in self._pending and _is_reply(message):
             self._pending.pop(number)(message.get("result"), _error_in(message))
         else:
             self._on_noise(line, INVALID_REQUEST)
@@ -92,6 +92,11 @@ class Peer:
         self._closed = self._closed or RemoteError(None, reason)
         while self._pending:
             self._pending.pop(next(iter(self._pending)))(None, self._closed)
+
+
+def _is_reply(message: Message) -> bool:
+    """A line of a JSON log may have an `id` too. JavaScript leaves out a result that is `undefined`."""
+    return "result" in message or "error" in message or message.keys() <= {"jsonrpc", "id"}
 
 
 def _error_in(reply: Message) -> RemoteError | None:

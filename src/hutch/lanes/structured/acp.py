@@ -209,6 +209,7 @@ class AcpLane(ServerLane):
             self.end_message()
             if len(self._tools) >= TOOL_CALLS:
                 self._announced.discard(oldest := next(iter(self._tools)))
+                self.tools_running.discard(oldest)
                 del self._tools[oldest]
         call = self._tools[tool_id] = self._tools.get(tool_id, {}) | {k: v for k, v in update.items() if v}
         over = call.get("status") in ("completed", "failed")

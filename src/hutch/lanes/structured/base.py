@@ -3,7 +3,7 @@
 import asyncio
 import time
 import traceback
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 from hutch.agents import failures
 from hutch.agents.card import Card
 from hutch.lanes.base import Obstacle, Outcome, Question, Reporter
+from hutch.model import codec
 from hutch.model.errors import HutchError
 from hutch.model.limits import MIB, REPLY_CHARACTERS
 from hutch.model.records import Option, TurnError, Usage
@@ -26,6 +27,7 @@ CANCEL_WAIT = 10.0
 OPEN_REQUESTS = 64  # past that the agent's further requests are refused
 NOISE_BYTES = 4096  # of a line that is no message, in the journal
 _ERROR_LENGTH = 2000
+_REPLY_BYTES = 48 * MIB  # as JSON: a turn must fit one line of the wire, with its prompt
 
 Answer = Callable[[Option | None], None]  # None: the turn is over, and nobody will answer
 
@@ -197,6 +199,8 @@ class StructuredLane:
     def reply(self) -> str | None:
         self._flush_text()
         text = "".join(self._reply)[:REPLY_CHARACTERS]
+        while len(text) > MIB and len(codec.encode(text)) > _REPLY_BYTES:
+            text = text[: len(text) // 2]
         missing = self._reply_length - len(text)
         return f"{text}... [shortened: {missing} more characters]" if missing else text or None
 
@@ -207,7 +211,7 @@ class StructuredLane:
     def noise(self, line: bytes, _number: int = 0) -> None:
         self.event("raw", line=line[:NOISE_BYTES].decode(errors="replace"))
 
-    def count(self, usage: Usage, totals: tuple[str, ...] | list[str] = ()) -> None:
+    def count(self, usage: Usage, totals: Sequence[str] = ()) -> None:
         """The figures named in `totals` run from the conversation's start, so only their growth is new."""
         figures, before = asdict(usage), asdict(self._totals)
         for name in totals:

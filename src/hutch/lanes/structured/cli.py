@@ -44,10 +44,12 @@ class CliLane(StructuredLane):
         rules, resumed = self._rules, self.conversation is not None
         start = rules.resume_command if resumed and rules.resume_command else self.launch.argv
         templates = [*start, *rules.resume * resumed, *rules.args]
-        by_argument = any("{prompt}" in word for word in templates)
+        by_argument = any("{prompt}" in word or "{prompt_json}" in word for word in templates)
         stdin = rules.stdin if rules.stdin is not None else "" if by_argument else "{prompt}"
         values = {"prompt": prompt, "id": self.conversation or "", "cwd": self.launch.cwd}
         values["prompt_json"] = codec.encode(prompt).decode()
+        values["prompt_escaped"] = values["prompt_json"][1:-1]
+        values = rules.values | values
         return messages.fill(templates, values), messages.fill(stdin, values)
 
     async def deliver(self, prompt: str) -> Outcome | None:
@@ -66,7 +68,7 @@ class CliLane(StructuredLane):
         except HutchError as error:
             return Outcome("undelivered", error=TurnError("agent_error", error.message))
         self._pipes = pipes
-        pipes.write(stdin.encode())
+        pipes.write(stdin.encode(errors="surrogateescape"))
         pipes.end_input()  # Codex and opencode wait for its end, even with the prompt in an argument
         self.begin_turn(watch_silence=False)  # a process that is alive is at work, and many print at the end
         self.background(self._finish(pipes))
@@ -92,6 +94,8 @@ class CliLane(StructuredLane):
             message = None
         if self._reader and isinstance(message, dict):
             self._reader.take(message)
+        elif self._rules.prose and line.strip():
+            self.say(line.decode(errors="replace") + "\n")
         elif line.strip():
             self.noise(line)
 

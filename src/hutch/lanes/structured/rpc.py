@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from functools import partial
 from typing import Any
 
 from hutch.agents import messages
@@ -39,7 +40,7 @@ class RpcLane(ServerLane):
         self._connect: Any = None
 
     def start(self) -> None:
-        envelope = None if self._rules.envelope else {}
+        envelope: Message | None = None if self._rules.envelope else {}
         if self._rules.transport == "stdio":
             self.start_on_stdio(envelope)
             return
@@ -49,7 +50,7 @@ class RpcLane(ServerLane):
         self.background(self.live())
 
     def _params(self, call: Call, prompt: str = "") -> Any:
-        values = {"cwd": self.launch.cwd, "version": VERSION, "prompt": prompt}
+        values = self._rules.values | {"cwd": self.launch.cwd, "version": VERSION, "prompt": prompt}
         ids = {"id": self.conversation or "", "turn": self._turn or ""}
         return messages.fill({} if call.params is None else call.params, values | ids)
 
@@ -66,6 +67,8 @@ class RpcLane(ServerLane):
             raise Refused("unsupported", "the card has no call that resumes a conversation")
         result = await self.step(step, call.method, self._params(call)) if call else None
         conversation = dig(result, call.gives) if call and call.gives else self.conversation
+        for path in call.or_gives if call else ():
+            conversation = dig(result, path) if conversation is None else conversation
         if isinstance(conversation, str | int):
             self.set_conversation(str(conversation))
         elif call and call.gives:
@@ -84,7 +87,8 @@ class RpcLane(ServerLane):
         self._taken.clear()
         if rules.completion is None:  # its only reply is the turn's end
             self._take()
-        self.peer.call(rules.prompt.method, self._params(rules.prompt, prompt), self._on_reply)
+        on_reply = partial(self._on_reply, self._reader)
+        self.peer.call(rules.prompt.method, self._params(rules.prompt, prompt), on_reply)
         try:
             async with asyncio.timeout(ACKNOWLEDGEMENT_WAIT):
                 await self._taken.wait()
@@ -105,8 +109,12 @@ class RpcLane(ServerLane):
             for message in early:
                 self.message(message)
 
-    def _on_reply(self, result: Any, error: RemoteError | None) -> None:
+    def _on_reply(self, reader: Reader, result: Any, error: RemoteError | None) -> None:
+        if reader is not self._reader:  # its turn has ended without it, and the next has been sent
+            return
         if error and self._early is not None:
+            for message in self._early:
+                self.event("raw", data=message)
             gone = Outcome("unknown", error=TurnError("agent_exited", "the agent exited"))
             self._refusal, self._early = gone if error.number is None else self.refused_prompt(error), None
             self._taken.set()
@@ -134,6 +142,7 @@ class RpcLane(ServerLane):
 
     def message(self, message: Message) -> None:
         rules = self._rules
+        about = dig(message, rules.about) if rules.about else None
         if self._early is not None:
             self._early.append(message)
             # It may hold its acknowledgement back until it has its answer.
@@ -141,7 +150,7 @@ class RpcLane(ServerLane):
                 self._take()
         elif "id" in message and message["method"] in rules.requests:
             self._request(message, rules.requests[message["method"]])
-        elif "id" in message or (rules.about and dig(message, rules.about) not in (None, self.conversation)):
+        elif "id" in message or (about is not None and str(about) != self.conversation):
             self.event("raw", data=message)
             self.peer.refuse(message)
         elif (number := messages.value(message, rules.withdrawn)) is not None:

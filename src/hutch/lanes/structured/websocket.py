@@ -32,7 +32,7 @@ def _free_port() -> int:
 
 
 class WebSocket(asyncio.Protocol):
-    """Starts the agent. Any user of this machine can reach a port, so the agent is given a token to ask for."""
+    """Starts the agent. Any user of this machine can reach a port, so the agent gets a token to ask for."""
 
     def __init__(self, lane: ServerLane, rules: Rpc, envelope: Message | None) -> None:
         self._lane, self._pattern = lane, rules.announces
@@ -77,7 +77,13 @@ class WebSocket(asyncio.Protocol):
             raise Refused("connect", f"the agent refused its WebSocket: {protocol.handshake_exc}")
 
     def _send(self, line: bytes) -> None:
-        if self._protocol and self._protocol.state is State.OPEN:
+        if not (self._protocol and self._protocol.state is State.OPEN):
+            return
+        if self._transport.get_write_buffer_size() > LINE_BYTES:
+            self._lane.abort(
+                TurnError("protocol", "the agent keeps asking, and has stopped reading"), "write"
+            )
+        else:
             self._protocol.send_text(line.removesuffix(b"\n"))
             self._flush()
 
