@@ -22,7 +22,8 @@ lint: $(VENV)/.installed
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.installed
-	$(BIN)/python -m bench
+	tests/rig/install
+	tests/rig/isolated $(BIN)/python -m bench
 
 bench-agents: $(VENV)/.installed
 	tests/rig/install
