@@ -141,6 +141,7 @@ class AcpLane(ServerLane):
         self._tools.clear()
         self._announced.clear()
         if error and error.number == _AUTH_REQUIRED:
+            self.ready = False  # it is not idle until the login has been answered
             self.end_turn(Outcome("failed", error=TurnError("auth", str(error))))
             self.background(self._offer_login(str(error)))
         elif error:
@@ -155,7 +156,8 @@ class AcpLane(ServerLane):
             while problem := await self._log_in(None, problem):
                 pass
         except RemoteError:
-            pass  # it has exited
+            return  # it has exited
+        self.set_ready()
 
     def _outcome(self, reason: object) -> Outcome:
         if reason == "cancelled":

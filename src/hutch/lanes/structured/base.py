@@ -52,7 +52,7 @@ class StructuredLane:
         self.conversation: str | None = None
         self.running = self.cancelling = self.closing = False
         self.tools_running: set[str] = set()
-        self._ready = False
+        self.ready = False
         self._over = asyncio.Event()
         self._requests: dict[str, Answer] = {}
         self._unsaid: list[str] = []
@@ -127,7 +127,7 @@ class StructuredLane:
         self.reporter.describe(conversation=conversation)
 
     def set_ready(self) -> None:
-        self._ready = True
+        self.ready = True
         self.publish()
 
     @property
@@ -136,7 +136,7 @@ class StructuredLane:
             return "blocked"
         if self.running:
             return "unknown" if self._silent else "working"
-        return "idle" if self._ready else "starting"
+        return "idle" if self.ready else "starting"
 
     def publish(self) -> None:
         self.reporter.set_state(self.state, "protocol" if self.state != "starting" else "process")
@@ -275,7 +275,7 @@ class StructuredLane:
             return Obstacle("a request")
         if self.running:
             return Obstacle("the agent's work")
-        return None if self._ready and not self.failure else Obstacle("the agent's start", passing=True)
+        return None if self.ready and not self.failure else Obstacle("the agent's start", passing=True)
 
     async def settle(self, request_id: str, option: Option, message: str | None) -> bool:
         if request_id not in self._requests:

@@ -30,6 +30,7 @@ class ServerLane(StructuredLane):
 
     peer: Peer
     pipes: Pipes
+    _lines: LineReader | None = None
 
     async def handshake(self) -> None:
         raise NotImplementedError
@@ -38,7 +39,7 @@ class ServerLane(StructuredLane):
         raise NotImplementedError
 
     def start_on_stdio(self, envelope: Message | None = None) -> None:
-        self._lines: LineReader | None = LineReader()
+        self._lines = LineReader()
         self.pipes = Pipes(self._on_output)
         self.pipes.on_output_end = lambda: self.link_ended("its standard output")
         self.peer = Peer(self._send, self.message, self.noise, envelope)
@@ -107,6 +108,8 @@ class ServerLane(StructuredLane):
 
     def close(self) -> None:
         self.pipes.close()
+        if self._lines:  # its last message may have no newline
+            self.peer.receive(self._lines.take_rest())
         self.peer.close("the agent exited")
         if self.tree.status and self.tree.status > 0 and self.pipes.complaint:
             self.reporter.notice(f"the agent's last words: {self.pipes.complaint[-_COMPLAINT_LENGTH:]}")
