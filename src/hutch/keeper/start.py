@@ -60,7 +60,7 @@ class Start:
             await self._server.listen(folder.file(OWNER_SOCKET), "owner")
             await self._server.listen(folder.file(CALLBACK_SOCKET), "callback")
         warnings = [fault.message for fault in cards.faults.values()]
-        if spec.prompt is not None and card is None:
+        if spec.prompt is not None and card is None and spec.lane == "pty":
             warnings.append("no card describes this program, so the prompt goes in only if it reports `idle`")
         return methods.Prepared(folder.id, ledger.record.name, warnings)
 

@@ -4,7 +4,9 @@ No file or terminal capability is offered: no agent needs one, and `fs` breaks G
 """
 
 import asyncio
-from typing import Any
+from typing import Any, Literal
+
+import msgspec
 
 from hutch.agents import messages
 from hutch.agents.card import Card
@@ -31,6 +33,30 @@ _OLDER_SETTERS = {"mode": ("session/set_mode", "modeId"), "model": ("session/set
 _KINDS = ("allow_once", "allow_always", "reject_once", "reject_always")
 _REFUSE = Option("hutch-refuse", "Refuse", "reject_once")  # where the agent offers no way to say no once
 _RETRY = Option("retry", "I have logged in: try again", "choice")
+
+
+class _Text(msgspec.Struct, gc=False):
+    text: str
+
+
+class _TextUpdate(msgspec.Struct, gc=False, rename="camel"):
+    session_update: Literal["agent_message_chunk"]
+    content: _Text
+
+
+class _TextParams(msgspec.Struct, gc=False, rename="camel"):
+    session_id: str
+    update: _TextUpdate
+
+
+class _Chunk(msgspec.Struct, gc=False):
+    """Nearly all that an agent sends. Decoding it as such costs a quarter of the general path."""
+
+    method: Literal["session/update"]
+    params: _TextParams
+
+
+_decode_chunk = msgspec.json.Decoder(_Chunk).decode
 
 
 def _tables(value: Any) -> list[dict[str, Any]]:
@@ -172,6 +198,17 @@ class AcpLane(ServerLane):
 
     def cancel(self) -> None:
         self.peer.notify("session/cancel", {"sessionId": self.conversation})
+
+    def receive(self, lines: list[bytes]) -> None:
+        for line in lines:
+            try:
+                params = _decode_chunk(line).params
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                params = None
+            if params and params.session_id == self.conversation and not self._replaying:
+                self.say(params.update.content.text)
+            else:
+                self.peer.receive(line)
 
     def message(self, message: Message) -> None:
         method, params = message["method"], message.get("params")

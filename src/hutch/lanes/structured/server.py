@@ -57,11 +57,14 @@ class ServerLane(StructuredLane):
             return
         self.heard()
         try:
-            for line in self._lines.lines(data):
-                self.peer.receive(line)
+            self.receive(self._lines.lines(data))
         except HutchError as error:  # the lost line may have been a reply, so nothing after it is sure
             self._lines = None
             self.abort(TurnError("protocol", f"in the agent's output, {error.message}"), "overflow")
+
+    def receive(self, lines: list[bytes]) -> None:
+        for line in lines:
+            self.peer.receive(line)
 
     def link_ended(self, what: str) -> None:
         error = TurnError("protocol", f"the agent closed {what}, and did not exit")
