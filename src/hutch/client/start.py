@@ -15,7 +15,7 @@ from hutch.client.session import Session
 from hutch.model import limits
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED
-from hutch.process import environment
+from hutch.process import checks, environment
 from hutch.store.folder import Stored
 from hutch.store.home import Home
 from hutch.system import host
@@ -132,14 +132,14 @@ def specify(
         raise HutchError("usage", f"on_request cannot be {on_request!r}", "give wait, deny or fail")
     if lane not in ("pty", "acp", "rpc", "cli"):
         raise HutchError("usage", f"there is no lane {lane!r}", "the lanes are pty, acp, rpc and cli")
-    words = _check_command(command)
+    words = checks.words(command)
     if name is not None:
         limits.check_name(name)
     if prompt is not None:
         limits.check_prompt(prompt)
     limits.check_size(size := size or limits.DEFAULT_SIZE)
     environment.check_variables(env)
-    directory, caller = _check_directory(cwd), _caller_environment()
+    directory, caller = checks.directory(cwd or "."), _caller_environment()
     if lane == "pty":  # on another lane the card may name another program
         environment.find_program(words[0], directory, env.get("PATH", caller.get("PATH")))
     return methods.Start(
@@ -160,32 +160,6 @@ def specify(
         trust=trust,
         record=record,
     )
-
-
-def _check_command(command: Sequence[str | os.PathLike[str]]) -> list[str]:
-    if isinstance(command, str | bytes) or not command:
-        raise HutchError("usage", "the command must be a list of words", 'write it as ["claude", "--help"]')
-    if not all(isinstance(word, str | os.PathLike) for word in command):
-        raise HutchError("usage", "the command holds something that is not a string", "convert it with str()")
-    words = [os.fspath(word) for word in command]
-    if not words[0] or any("\0" in word for word in words):
-        raise HutchError("usage", "the command is empty or holds a NUL character", "name a program")
-    return words
-
-
-def _check_directory(cwd: str | os.PathLike[str] | None) -> str:
-    try:
-        directory = os.path.realpath(cwd or ".")
-    except (OSError, ValueError):
-        raise HutchError(
-            "usage", "the current directory no longer exists", "change to one that does"
-        ) from None
-    if not os.path.isdir(directory):
-        problem = "is not a directory" if os.path.exists(directory) else "does not exist"
-        raise HutchError("usage", f"the working directory {directory} {problem}", "name one that exists")
-    if not os.access(directory, os.X_OK):
-        raise HutchError("usage", f"the working directory {directory} cannot be entered", "check its mode")
-    return directory
 
 
 def _caller_environment() -> dict[str, str]:

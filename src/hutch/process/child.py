@@ -6,8 +6,9 @@ import threading
 from collections.abc import Mapping
 from typing import IO, Self
 
+from hutch.process.checks import Command
 from hutch.process.child_group import END_WAIT, INTERRUPT_GRACE, Group
-from hutch.process.child_plan import Command, Plan, Stream, check_seconds, plan
+from hutch.process.child_plan import Plan, Stream, check_seconds, plan
 
 
 def spawn(

@@ -2,15 +2,15 @@
 
 import fcntl
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from subprocess import DEVNULL, PIPE
 from typing import IO, Any, Literal, NamedTuple
 
 from hutch.model import limits
 from hutch.model.errors import HutchError
-from hutch.process import environment
+from hutch.process import checks, environment
+from hutch.process.checks import Command
 
-Command = Sequence[str | os.PathLike[str]]
 Stream = Literal["pipe", "null", "inherit"] | int | IO[Any]
 
 # Enough to find programs and a home, and no key or proxy. The Windows names matter under WSL.
@@ -47,8 +47,8 @@ def plan(
     stdout: Stream,
     stderr: Stream,
 ) -> Plan:
-    argv = _words(command)
-    directory = None if cwd is None else _directory(cwd)
+    argv = checks.words(command)
+    directory = None if cwd is None else checks.directory(cwd)
     variables = (clean_environment(os.environ) if clean_env else dict(os.environ)) | _variables(env)
     streams = _stream("stdin", stdin), _stream("stdout", stdout), _stream("stderr", stderr)
     # A new directory holds no program, so without `cwd` a relative name starts from the caller's.
@@ -62,44 +62,11 @@ def check_seconds(name: str, seconds: float | None) -> None:
     limits.check_seconds(name, seconds)
 
 
-def _text(what: str, value: object) -> str:
-    text = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if not isinstance(text, str):
-        raise HutchError("usage", f"{what} is not a string", "convert it with str()")
-    try:
-        if b"\0" not in os.fsencode(text):
-            return text
-    except UnicodeEncodeError:
-        pass
-    raise HutchError("usage", f"{what} holds a NUL or a character that cannot be encoded", "take it out")
-
-
-def _words(command: Command) -> list[str]:
-    if isinstance(command, str | bytes) or not isinstance(command, Sequence) or not command:
-        raise HutchError("usage", "the command must be a list of words", 'write it as ["make", "test"]')
-    words = [_text("a word of the command", word) for word in command]
-    if not words[0]:
-        raise HutchError("usage", "the command's first word is empty", "name a program")
-    return words
-
-
 def _here() -> str:
     try:
         return os.getcwd()
     except OSError:  # deleted: nothing is found under this name, and absolute paths still work
         return os.devnull
-
-
-def _directory(cwd: str | os.PathLike[str]) -> str:
-    given = _text("cwd", cwd)
-    directory = os.path.join(_here(), given)
-    if not (given and os.path.isdir(directory) and os.access(directory, os.X_OK)):
-        raise HutchError(
-            "usage",
-            f"{given!r} is not a directory that can be entered",
-            "name one, or leave cwd out for a temporary one",
-        )
-    return os.path.realpath(directory)
 
 
 def _variables(env: Mapping[str, str] | None) -> dict[str, str]:
@@ -109,7 +76,7 @@ def _variables(env: Mapping[str, str] | None) -> dict[str, str]:
         raise HutchError("usage", "env must be a mapping", 'write it as {"NAME": "value"}')
     environment.check_variables(env)
     for name, value in env.items():
-        _text(f"the variable {name!r}", name + value)
+        checks.text(f"the variable {name!r}", name + value)
     return dict(env)
 
 
