@@ -227,3 +227,15 @@ def test_an_agent_built_on_the_official_library():
     assert asked(session).title == "again"
     session.interrupt()
     assert sent.wait(PATIENCE).status == "interrupted"
+
+
+def test_a_huge_request_is_shortened_in_the_record():
+    session = acp()
+    sent = session.send("begin_asking(['allow_once'], 'x' * 2**21).get()")
+    request = asked(session)
+    shown = [request.title, request.input["command"], request.options[0].label]
+    assert all(len(text) < 2**19 and "[shortened" in text for text in shown)
+    assert len(events(session, "tool")[0]["input"]["command"]) < 2**19
+    request.deny()
+    assert sent.wait(PATIENCE).status == "done"
+    assert heard(None)[0]["result"] == {"outcome": {"outcome": "cancelled"}}

@@ -153,3 +153,9 @@ def test_stop_in_mid_turn():
 def test_a_missing_program_fails_the_start():
     with raises("program_not_found"):
         hutch.run(["./absent"], lane="cli")
+
+
+def test_a_failure_that_comes_with_text_is_a_failure():
+    rules = JSON_LINES.replace('done = { end = "ok" }', "")
+    ended = turn(start("emit(delta='sorry', end='bad', why='boom')", rules), "go")
+    assert (ended.status, ended.error and ended.error.message) == ("failed", "boom")

@@ -8,8 +8,8 @@ import pytest
 
 import hutch
 from tests.core.support import raises
-from tests.lanes.support import asked, events, failure, heard, puppet, rpc, turn
-from tests.support import PATIENCE
+from tests.lanes.support import RPC_CARD, asked, card, events, failure, heard, puppet, rpc, turn
+from tests.support import PATIENCE, eventually
 
 pytestmark = pytest.mark.usefixtures("cli")
 on_both = pytest.mark.parametrize("transport", ["stdio", "websocket"])
@@ -100,3 +100,21 @@ def test_the_lane_needs_a_card():
     with raises("usage"):
         hutch.run(puppet("rpc"), lane="rpc")
     assert hutch.sessions() == []
+
+
+@pytest.mark.parametrize("verb", ["interrupt", "stop"])
+def test_an_ending_with_no_status_is_not_done_once_the_turn_was_cut_short(verb):
+    rules = (RPC_CARD % "stdio").partition("done =")[0]
+    session = hutch.run(puppet("rpc"), lane="rpc", agent=card(rules))
+    ends_on_leaving = "import atexit; atexit.register(end); os._exit = sys.exit"
+    sent = session.send(f"{ends_on_leaving}; say('busy'); cancelled.wait()")
+    eventually(lambda: events(session, "text"))
+    getattr(session, verb)()
+    assert sent.wait(PATIENCE).status == "interrupted"
+
+
+def test_an_earlier_turns_completion_ends_nothing_while_this_one_has_no_id():
+    session = rpc()
+    turn(session, "pass")
+    code = "!end(turn=f't{prompts[-2]}'); call('odd'); acknowledge(); end('failed')"
+    assert turn(session, code).status == "failed"

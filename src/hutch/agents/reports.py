@@ -74,11 +74,11 @@ def read(hooks: Hooks, payload: dict[str, Any]) -> Report:
     # It becomes an argument of the agent, and part of a file name.
     if report.conversation and not is_id(report.conversation):
         raise HutchError("protocol", f"{report.conversation!r:.80} is no conversation id", _CURE)
-    return msgspec.structs.replace(report, is_question=is_question, input=_bounded(report.input))
+    return msgspec.structs.replace(report, is_question=is_question, input=bounded(report.input))
 
 
-def _bounded(value: Any) -> Any:
-    """A tool's input. Each field of a large one is shortened alone, so that a diff cannot hide its path."""
+def bounded(value: Any) -> Any:
+    """A tool's input, on any lane. Each field is shortened alone, so that a diff cannot hide its path."""
     value = _pruned(value, _INPUT_DEPTH)
     if len(whole := _as_text(value)) <= INPUT_LENGTH:
         return value

@@ -262,7 +262,7 @@ class AcpLane(ServerLane):
         if tool_id not in self._announced:
             self._announced.add(tool_id)
             call = self._tools[tool_id]
-            self.event("tool", tool=_tool_name(call), input=_tool_input(call), raw=call)
+            self.tool(_tool_name(call), _tool_input(call), raw=call)
 
     def _permission(self, number: Any, params: dict[str, Any]) -> None:
         asked = params.get("toolCall")
@@ -276,7 +276,7 @@ class AcpLane(ServerLane):
 
         def answer(option: Option | None) -> None:
             self._asked.pop(repr(number), None)
-            chosen = option and option is not _REFUSE and {"outcome": "selected", "optionId": option.id}
+            chosen = option and option != _REFUSE and {"outcome": "selected", "optionId": option.id}
             self.peer.send(id=number, result={"outcome": chosen or {"outcome": "cancelled"}})
 
         self.event("raw", method="session/request_permission", params=params)

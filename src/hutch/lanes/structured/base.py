@@ -11,10 +11,11 @@ from msgspec.structs import asdict, replace
 
 from hutch.agents import failures
 from hutch.agents.card import Card
+from hutch.agents.reports import bounded
 from hutch.lanes.base import Obstacle, Outcome, Question, Reporter
 from hutch.model import codec
 from hutch.model.errors import HutchError
-from hutch.model.limits import MIB, REPLY_CHARACTERS
+from hutch.model.limits import KIB, MIB, REPLY_CHARACTERS
 from hutch.model.records import Option, TurnError, Usage
 from hutch.model.text import shorten
 from hutch.process import environment
@@ -27,6 +28,7 @@ CANCEL_WAIT = 10.0
 OPEN_REQUESTS = 64  # past that the agent's further requests are refused
 NOISE_BYTES = 4096  # of a line that is no message, in the journal
 _ERROR_LENGTH = 2000
+_NAME_LENGTH = 16 * KIB  # of a request's title, tool and labels, each of which may quote a whole command
 _REPLY_BYTES = 48 * MIB  # as JSON: a turn must fit one line of the wire, with its prompt
 
 Answer = Callable[[Option | None], None]  # None: the turn is over, and nobody will answer
@@ -39,6 +41,17 @@ class Launch(Struct, kw_only=True):
     folder: str  # the session's own
     conversation: str | None  # the one to bring back
     usage: Usage  # of that conversation so far
+
+
+def _shortened(question: Question) -> Question:
+    """An open request is part of the record, which every listing reads."""
+    return replace(
+        question,
+        title=shorten(question.title, _NAME_LENGTH),
+        tool=question.tool and shorten(question.tool, _NAME_LENGTH),
+        input=bounded(question.input),
+        options=[replace(each, label=shorten(each.label, _NAME_LENGTH)) for each in question.options],
+    )
 
 
 class StructuredLane:
@@ -208,6 +221,9 @@ class StructuredLane:
         self._flush_text()
         self.reporter.add_event(kind, **fields)
 
+    def tool(self, name: str | None, given: Any, **more: Any) -> None:
+        self.event("tool", tool=name, input=bounded(given), **more)
+
     def noise(self, line: bytes, _number: int = 0) -> None:
         self.event("raw", line=line[:NOISE_BYTES].decode(errors="replace"))
 
@@ -244,7 +260,7 @@ class StructuredLane:
             answer(None)
             return None
         self._flush_text()
-        request_id = self.reporter.request_opened(question)
+        request_id = self.reporter.request_opened(_shortened(question))
         self._requests[request_id] = answer
         self.publish()
         return request_id

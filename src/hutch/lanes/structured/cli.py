@@ -30,6 +30,7 @@ class CliLane(StructuredLane):
         self._lines: LineReader | None = None
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._broken: TurnError | None = None
+        self._in_prose = False  # a blank line is part of prose, and nothing between records
 
     def start(self) -> None:
         launch, rules = self.launch, self._rules
@@ -61,7 +62,7 @@ class CliLane(StructuredLane):
         reading = self._rules.reading
         self._reader, self._lines = (Reader(self, reading), LineReader()) if reading else (None, None)
         self._decoder.reset()
-        self._broken = None
+        self._broken, self._in_prose = None, False
         pipes = Pipes(self._on_output, terminal=self._rules.stream == "pty")
         try:
             self.spawn(argv, pipes)
@@ -93,8 +94,10 @@ class CliLane(StructuredLane):
         except ValueError:
             message = None
         if self._reader and isinstance(message, dict):
+            self._in_prose = False
             self._reader.take(message)
-        elif self._rules.prose and line.strip():
+        elif self._rules.prose and (self._in_prose or line.strip()):
+            self._in_prose = True
             self.say(line.decode(errors="replace") + "\n")
         elif line.strip():
             self.noise(line)
@@ -117,7 +120,8 @@ class CliLane(StructuredLane):
             self._pipes.close()
             self._pipes = None
             self.say(self._decoder.decode(b"", final=True))
-            self._take(self._lines.take_rest() if self._lines else b"")
+            if self._lines and (rest := self._lines.take_rest()):
+                self._take(rest)
 
     def _outcome(self, status: int, complaint: str) -> Outcome:
         """Neither the status nor the output can be trusted alone: each has said success for a failure."""

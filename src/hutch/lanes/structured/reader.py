@@ -16,8 +16,11 @@ class Reader:
         self._streamed = self._named = False
         self.outcome: Outcome | None = None
 
-    def take(self, message: Any) -> Any:
-        """What no rule is about goes to the journal as it is. Returns a tool's input, if it starts one."""
+    def take(self, message: Any, last: bool = False) -> Any:
+        """What no rule is about goes to the journal as it is. Returns a tool's input, if it starts one.
+
+        `last` says that the turn ends with this message.
+        """
         lane, rules = self._lane, self._rules
         if not self._named and is_id(conversation := messages.value(message, rules.conversation)):
             self._named = True
@@ -25,10 +28,11 @@ class Reader:
         if (piece := messages.text(messages.value(message, rules.text))) is not None:
             self._streamed = True
             lane.say(piece)
-            return None
+            if not (last or self.ending(message)):  # an ending may carry text too
+                return None
         if tool := next((rule for rule in rules.tools if messages.meets(message, rule.where)), None):
             lane.end_message()
-            lane.event("tool", tool=messages.text(dig(message, tool.name)), input=dig(message, tool.input))
+            lane.tool(messages.text(dig(message, tool.name)), dig(message, tool.input))
             return dig(message, tool.input)
         if (whole := messages.text(messages.value(message, rules.message))) is not None:
             lane.say("" if self._streamed else whole)
@@ -39,13 +43,13 @@ class Reader:
                 messages.count(message, paths) for paths in (rule.input, rule.cached_input, rule.output)
             )
             lane.count(Usage(*tokens, messages.total(message, rule.cost_usd)), rule.totals)  # type: ignore[call-arg]
-        ending = self._ending(message)
+        ending = self.ending(message)
         self.outcome = ending or self.outcome
-        if whole is None or ending:
+        if whole is None or ending or last:
             lane.event("raw", data=message)
         return None
 
-    def _ending(self, message: Any) -> Outcome | None:
+    def ending(self, message: Any) -> Outcome | None:
         rules = self._rules
         if messages.meets(message, rules.interrupted):
             return Outcome("interrupted")

@@ -31,6 +31,7 @@ class RpcLane(ServerLane):
         self._rules = rules
         self._reader = Reader(self, rules.reading)
         self._turn: str | None = None
+        self._ended_turn: str | None = None
         self._early: list[Message] | None = None  # while a prompt waits for its acknowledgement
         self._taken = asyncio.Event()
         self._refusal: Outcome | None = None
@@ -112,22 +113,33 @@ class RpcLane(ServerLane):
     def _on_reply(self, reader: Reader, result: Any, error: RemoteError | None) -> None:
         if reader is not self._reader:  # its turn has ended without it, and the next has been sent
             return
-        if error and self._early is not None:
-            for message in self._early:
-                self.event("raw", data=message)
-            gone = Outcome("unknown", error=TurnError("agent_exited", "the agent exited"))
-            self._refusal, self._early = gone if error.number is None else self.refused_prompt(error), None
-            self._taken.set()
+        if error and error.number is None:
+            if self._early is not None:  # or it is running, and the keeper says how it ended
+                self._refuse(Outcome("unknown", error=TurnError("agent_exited", "the agent exited")))
         elif error:
-            if error.number is not None:
-                self.end_turn(self.refused_prompt(error))
+            self._refuse(self.refused_prompt(error))
         elif self._rules.completion is None:
-            self._reader.take({"result": result})
-            self.end_turn(self._reader.outcome or Outcome("interrupted" if self.cancelling else "done"))
+            reader.take({"result": result}, last=True)
+            self.end_turn(reader.outcome or self._plain_ending())
+        elif (said := reader.ending({"result": result})) and said.status == "failed":
+            self._refuse(said)  # no completion will follow
         else:
             turn = dig(result, self._rules.prompt.gives) if self._rules.prompt.gives else None
             self._turn = None if turn is None else str(turn)
             self._take()
+
+    def _refuse(self, outcome: Outcome) -> None:
+        if self._early is None:
+            self.end_turn(outcome)
+            return
+        for message in self._early:
+            self.event("raw", data=message)
+        self._refusal, self._early = outcome, None
+        self._taken.set()
+
+    def _plain_ending(self) -> Outcome:
+        """One with no status is also how the agent answers a cancel."""
+        return Outcome("interrupted" if self.cancelling else "done")
 
     def cancel(self) -> None:
         if call := self._rules.cancel:
@@ -136,6 +148,7 @@ class RpcLane(ServerLane):
             self.tree.signal_group(signal.SIGINT)
 
     def hang_up(self) -> None:
+        self.cancelling |= not (self.closing or self.failure)  # it is being stopped
         if call := self._rules.close:
             self.peer.call(call.method, self._params(call), lambda result, error: None)
         super().hang_up()
@@ -163,17 +176,20 @@ class RpcLane(ServerLane):
         rules = self._rules
         completes = messages.meets(message, rules.completion)
         turn = dig(message, rules.completed_turn) if completes and rules.completed_turn else None
-        if not self.running or (self._turn and turn is not None and str(turn) != self._turn):
+        # Until the acknowledgement gives this turn's id, only the last turn's is known to be another's.
+        foreign = str(turn) != self._turn if self._turn else str(turn) == self._ended_turn
+        if not self.running or (turn is not None and foreign):
             self.event("raw", data=message)
             return
-        tool_input = self._reader.take(message)
+        tool_input = self._reader.take(message, last=completes)
         if rules.tool_id and (tool := dig(message, rules.tool_id)) is not None:
             (self.tools_running.discard if tool_input is None else self.tools_running.add)(str(tool))
             if tool_input is not None:
                 self._tools = dict([*self._tools.items(), (str(tool), tool_input)][-TOOL_CALLS:])
         if completes:
+            self._ended_turn = None if turn is None else str(turn)
             unsure = Outcome("unknown", error=TurnError("protocol", "the card does not know this ending"))
-            self.end_turn(self._reader.outcome or (unsure if rules.reading.done else Outcome("done")))
+            self.end_turn(self._reader.outcome or (unsure if rules.reading.done else self._plain_ending()))
 
     def _request(self, message: Message, rule: Asked) -> None:
         key = repr(message["id"])
