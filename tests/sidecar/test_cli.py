@@ -79,3 +79,17 @@ def test_a_quota_refusal_is_safe_to_replay_only_before_output(host):
 def test_an_endless_line_is_an_overflow(host):
     session = host.open(shell("cat /dev/zero", jsonLines=True))
     assert host.failure("session/prompt", sessionId=session, text="hi")["code"] == "agent_output_overflow"
+
+
+def test_prose_among_records_keeps_its_blank_lines(host):
+    session = host.open(shell(r"printf '{}\n\none\n\ntwo\n'", jsonLines=True))
+    assert host.prompt(session)["text"] == "one\n\ntwo\n"
+
+
+def test_a_prompt_that_is_cancelled_while_its_model_is_changed_is_never_sent(host):
+    session = host.open(shell("true", args=["{model}"]))
+    prompt = host.begin("session/prompt", sessionId=session, text="hi", model="big")
+    host.call("session/cancel", sessionId=session)
+    assert host.reply(prompt)["result"]["stopReason"] == "cancelled"
+    (record,) = hutch.sessions()
+    assert "turn" not in [event.type for event in hutch.get(record.name).events(follow=False)]

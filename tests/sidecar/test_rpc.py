@@ -61,3 +61,15 @@ def test_turns_that_end_by_notification(host):
 def test_a_status_report_ends_the_turn_only_with_its_value(host):
     completion = {"method": "state", "statusPath": "is", "statusValue": "idle"}
     assert host.prompt(host.open(fake("rpc", **NOTIFIED | {"completion": completion})))["text"] == "working"
+
+
+def test_a_completion_that_carries_text_can_still_fail_the_turn(host):
+    session = host.open(fake("rpc", **NOTIFIED | {"textEventMethod": "finished", "textPath": "turn.status"}))
+    assert "broken" in host.failure("session/prompt", sessionId=session, text="fail")["message"]
+
+
+def test_a_failure_in_the_acknowledgement_ends_the_turn(host):
+    keys = {"completion": COMPLETION, "failurePath": "why", "failureValue": None}
+    session = host.open(fake("rpc", **ANSWERED | keys))
+    failure = host.failure("session/prompt", sessionId=session, text="fail")
+    assert (failure["code"], failure["message"]) == ("agent_protocol_error", "no luck")

@@ -93,6 +93,20 @@ def opener(spec: CliSpec, options: Mapping[str, str], cwd: str) -> Plan:
     return Plan(command, {"values": templates.values, "stdin": ""}, False)
 
 
+def _rpc_reading(spec: RpcSpec) -> dict[str, Any]:
+    reading = {}
+    if spec.text_event_method:
+        reading["text"] = {"where": {"method": spec.text_event_method}, "value": f"params.{spec.text_path}"}
+    # No completion follows an acknowledgement that fails. A card can compare only strings.
+    if spec.completion and spec.failure_path and isinstance(spec.failure_value, str | None):
+        where = {f"result.{spec.failure_path}": True if spec.failure_value is None else spec.failure_value}
+        reading["failed"] = {
+            "where": where,
+            "value": f"result.{spec.failure_message_path or spec.failure_path}",
+        }
+    return reading
+
+
 def _rpc(spec: RpcSpec, options: Mapping[str, str], cwd: str) -> Plan:
     calls = {
         "initialize": spec.initialize,
@@ -120,9 +134,7 @@ def _rpc(spec: RpcSpec, options: Mapping[str, str], cwd: str) -> Plan:
             table["open"] |= {"gives": first, "or_gives": others}
     elif needs_id:
         raise Refusal("spec: {sessionId} needs `sessionOpen`")
-    if spec.text_event_method:
-        text = {"where": {"method": spec.text_event_method}, "value": f"params.{spec.text_path}"}
-        table["reading"] = {"text": text}
+    table["reading"] = _rpc_reading(spec)
     if completion := spec.completion:
         if (completion.status_path is None) != (completion.status_value is None):
             raise Refusal("spec: `statusPath` and `statusValue` need each other")

@@ -194,11 +194,12 @@ class Conversation:
         self._waiting.append(prompt := _Prompt(self._spec))
         try:
             async with self._one_turn:
+                if options != self._options and not prompt.cancelled.done():
+                    self._check_usable()
+                    await self._change(plan, options)
                 if prompt.cancelled.done():
                     return prompt.reading.result("cancelled")
                 self._check_usable()
-                if options != self._options:
-                    await self._change(plan, options)
                 self._current = prompt
                 return await self._run(prompt, request.text)
         finally:
@@ -223,7 +224,7 @@ class Conversation:
 
     async def _run(self, prompt: _Prompt, text: str) -> Json:
         """A cancel is carried out here, so that it can neither miss this turn nor hit the next."""
-        if self._hosted is None or self._closed:
+        if self._hosted is None:
             raise self._unusable("the session has ended")
         session = self._hosted.session
         try:
