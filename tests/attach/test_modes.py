@@ -51,7 +51,7 @@ def test_the_detach_key_works_in_each_encoding_but_not_in_a_paste(puppet, attach
         ("detach", 0, b"detached"),
         ("exit", 7, None),
         ("kill the program", 137, b"SIGKILL"),
-        ("stop", 129, b"SIGHUP"),
+        ("stop", 129, b"was stopped"),
         ("kill the keeper", 1, b"its keeper died"),
         ("terminate the keeper", 1, b"was terminated"),
         ("terminate the client", 143, None),

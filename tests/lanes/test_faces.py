@@ -143,3 +143,39 @@ def test_a_keeper_imports_nothing_after_the_commit(lane, scratch, on_keeper_impo
     assert "hutch.lanes.structured.base" in loaded
     assert [name for name, late in loaded.items() if late == "True"] == []
     assert ("websockets" in loaded) == (lane == "websocket")
+
+
+def test_the_chat_takes_a_long_paste_as_one_prompt():
+    session = hutch.run(["wc", "-c"], lane="cli", name="it")
+    with Outer() as outer:
+        outer.hutch("attach", "it")
+        outer.expect("type a prompt")
+        outer.type("\x1b[200~" + "x" * 6000 + "\ry\x1b[201~\x1b[Dzz\x7f\r")
+        outer.expect("[turn 1 done]")
+        outer.detach()
+    assert (session.turn().prompt, session.turn().reply) == ("x" * 6000 + "\nyz", "6003")
+
+
+def test_in_the_chat_a_mistyped_or_late_answer_is_no_prompt():
+    session = acp()
+    session.send("ask()")
+    with Outer() as outer:
+        outer.hutch("attach", "it")
+        outer.expect("answer with")
+        outer.type("9\r")
+        outer.expect("not sent")
+        asked(session).deny()
+        outer.expect("[turn 1 done]")
+        outer.type("y\r")
+        outer.expect("no request is open")
+        outer.detach()
+    assert session.turn().id == 1
+
+
+def test_an_adapter_is_not_given_flags_that_it_would_ignore(cli):
+    error = cli.error(
+        "run", "-d", "--lane", "acp", "claude", "--disallowedTools", "Bash", status=2, env={"PATH": ""}
+    )
+    assert "--disallowedTools" in error["message"]
+    error = cli.error("run", "-d", "--lane", "acp", "claude", "--model", "opus", status=127, env={"PATH": ""})
+    assert "npm install" in error["hint"]

@@ -45,26 +45,45 @@ def _program_names(words: Sequence[str]) -> set[str]:
 
 
 class Catalog:
-    """A card that is wrong is among the `faults`, by its name, and stops only those who need it."""
+    """A card that is wrong is among the `faults`, by its name, and stops only those who need it.
 
-    def __init__(self) -> None:
-        self.cards: dict[str, Card] = {}
+    Parsing every card would take a twentieth of a start, so of a shipped one only the keys above its first
+    table are parsed until it is wanted. Its text is in memory, since the installation may be deleted.
+    """
+
+    def __init__(self, shipped: dict[str, str]) -> None:
+        self.shipped = shipped
+        self.built: dict[str, Card] = {}
+        self._heads = {name: _card(name, text.partition("\n[")[0]) for name, text in shipped.items()}
         self.files: dict[str, str] = {}  # of the user's cards
         self.faults: dict[str, HutchError] = {}
         self.faulty_programs: dict[str, str] = {}  # what a wrong card is meant for, and that card's name
 
+    def _get(self, name: str) -> Card:
+        if name not in self.built:
+            self.built[name] = _card(name, self.shipped[name])
+        return self.built[name]
+
+    @property
+    def cards(self) -> dict[str, Card]:
+        return {name: self._get(name) for name in self._heads | self.built}
+
     @property
     def markers(self) -> list[str]:
-        return [marker for card in self.cards.values() for marker in card.markers]
+        return [marker for card in (self._heads | self.built).values() for marker in card.markers]
 
     def recognise(self, words: Sequence[str], lane: str = "pty") -> Card | None:
         """The card for a command line, which may name the agent or its adapter. The user's come first."""
         names = _program_names(words)
-        for card in sorted(self.cards.values(), key=lambda card: card.name not in self.files):
-            rules = getattr(card, lane, None)
-            known = [*card.programs, *(rules.command[:1] if rules else ())]
-            if names.intersection(known) and (lane != "pty" or lane in card.lanes):
-                return card
+        for head in sorted((self._heads | self.built).values(), key=lambda card: card.name not in self.files):
+            # A shipped card's adapter is named after it, as `codex-acp` is.
+            adapter = lane != "pty" and any(head.name in name for name in names)
+            if head.name in self.files or adapter or names.intersection(head.programs):
+                card = self._get(head.name)
+                rules = getattr(card, lane, None)
+                known = [*card.programs, *(rules.command[:1] if rules else ())]
+                if names.intersection(known) and (lane != "pty" or lane in card.lanes):
+                    return card
         return None
 
     def choose(self, name: str | None, command: Sequence[str], lane: str = "pty") -> Card | None:
@@ -89,15 +108,13 @@ def inline(table: dict[str, Any], check_key: KeyCheck) -> Card:
 
 def load(directory: str | None, check_key: KeyCheck) -> Catalog:
     """`directory` holds the user's cards, if it exists."""
-    catalog, shipped = Catalog(), {}
-    for name, path in _card_files(_SHIPPED):
-        shipped[name] = _read(path)
-        catalog.cards[name] = msgspec.convert({**shipped[name], "name": name}, Card)
+    catalog = Catalog({name: _text(path) for name, path in _card_files(_SHIPPED)})
     for name, path in _card_files(directory):
         catalog.files[name] = path
         own = {}
         try:
-            catalog.cards[name] = _build(name, shipped.get(name), own := _read(path), check_key)
+            base = _parse(catalog.shipped[name]) if name in catalog.shipped else None
+            catalog.built[name] = _build(name, base, own := _parse(_text(path)), check_key)
         except ValueError as error:
             catalog.faults[name] = HutchError("bad_config", f"{path}: {error}", _CURE)
             programs = own.get("programs", name)
@@ -119,7 +136,7 @@ def _card_files(directory: str | None) -> list[tuple[str, str]]:
     return [(name[: -len(".toml")], f"{directory}/{name}") for name in wanted]
 
 
-def _read(path: str) -> dict[str, Any]:
+def _text(path: str) -> str:
     """As editors on any system save it: with or without a byte order mark, and with any line ends."""
     try:
         with open(path, "rb") as file:
@@ -130,12 +147,21 @@ def _read(path: str) -> dict[str, Any]:
         raise ValueError("the file is larger than 1 MiB")
     try:
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
-        return tomllib.loads(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+        return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not UTF-8") from None
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
     except RecursionError:
         raise ValueError("the values are nested too deeply") from None
+
+
+def _card(name: str, text: str) -> Card:
+    return msgspec.convert({**_parse(text), "name": name}, Card)
 
 
 def _build(name: str, base: dict[str, Any] | None, own: dict[str, Any], check_key: KeyCheck) -> Card:

@@ -55,12 +55,15 @@ class Program(Table, frozen=True, kw_only=True):
     command: list[str] = []  # without one, the user's own command line is run
     env: dict[str, str] = {}
     tested: bool = True
+    install: str | None = None  # how to get that command
 
 
 class Acp(Program, frozen=True, kw_only=True):
     settings: dict[str, str] = {}  # by category, such as `mode` and `model`, or by option id
     flags: dict[str, str] = {}  # the user's flags that stand for settings
     failed: Where | None = None  # an update that says so, where the turn's result does not
+    aliases: dict[str, str] = {}  # values that the agent's flags and its settings name differently
+    takes_arguments: bool = True
     prefer_load: bool = False
     auth_method: str | None = None
     mcp_servers: list[dict[str, Any]] = []

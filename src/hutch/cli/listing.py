@@ -107,7 +107,7 @@ def show(session: str, explain: bool, as_json: bool) -> None:
         "directory": record.cwd,
         "size": "{}x{}".format(*record.size),
         "created": record.created,
-        "pid": f"{record.pid} (keeper {record.keeper_pid}, hutch {record.build})",
+        "pid": f"{record.pid or 'none'} (keeper {record.keeper_pid}, hutch {record.build})",
         "parent": record.parent,
         "meta": " ".join(f"{key}={value}" for key, value in record.meta.items()),
     }

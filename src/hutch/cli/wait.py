@@ -24,7 +24,11 @@ def _trouble(session: Session, record: Record) -> HutchError | None:
         )
     if record.state == "exited":
         how = describe.ending(record.exit_code, record.signal)
-        return None if record.exit_code == 0 else HutchError("ended", f"{name} exited with {how}", look)
+        return (
+            None
+            if record.exit_code == 0
+            else HutchError("ended", f"{name} exited with {how}{session._last_notice(record)}", look)
+        )
     with contextlib.suppress(HutchError):  # it has had no turn
         if (turn := session.turn()).status == "failed":
             cause = f": {turn.error.message}" if turn.error else ""

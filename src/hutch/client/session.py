@@ -72,7 +72,15 @@ class Session:
         try:
             return self._link.call(methods.EXPLAIN, methods.Nothing()).lines
         except Ended as ended:
-            return [f"{ended.record.state}: {ended.message}"]
+            return [f"{ended.record.state}: {ended.message}{self._last_notice(ended.record)}"]
+
+    def _last_notice(self, record: Record) -> str:
+        """Why an agent with no terminal ended badly, to follow a sentence. It has no screen to say so."""
+        if record.lane == "pty" or record.state != "exited" or record.exit_code == 0:
+            return ""
+        with files.reporting("read the journal"):
+            notice = next(journal.read_backwards(self._link.folder, "notice"), None)
+        return f" (its last notice: {notice.get('message')})" if notice else ""
 
     def send(self, text: str, *, idempotency_key: str | None = None, timeout: float | None = None) -> Turn:
         """Give the agent a prompt.
@@ -91,10 +99,10 @@ class Session:
         except Ended as ended:
             if key and (turn := handles.with_key(self._link, key)):
                 return turn, None
-            hint = "neither `send` nor `keys` can reach it"
+            hint = "neither `send` nor `keys` can reach it" if ended.record.lane == "pty" else ended.hint
             if ended.record.conversation:
                 hint += f"; `hutch resume {self.name}` brings it back"
-            raise HutchError("wrong_state", ended.message, hint) from None
+            raise HutchError("wrong_state", ended.message + self._last_notice(ended.record), hint) from None
         return handles.bind(Turn, sent.turn, self._link), sent.behind
 
     def turn(self, number: int | None = None) -> Turn:

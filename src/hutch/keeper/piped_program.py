@@ -9,6 +9,7 @@ from hutch.keeper.ledger import Ledger
 from hutch.lanes.display import Display
 from hutch.lanes.structured import choose
 from hutch.lanes.structured.base import Launch
+from hutch.model.errors import HutchError
 from hutch.model.records import TurnError
 from hutch.model.transcript import Transcript
 from hutch.process.tree import Tree
@@ -21,6 +22,7 @@ class PipedProgram:
         self._transcript = Transcript()
         self.display = Display(spec.size)
         self.lane, self._argv, self._variables = choose.make(spec.lane, card, spec.command, desk, tree)
+        self._install = getattr(getattr(card, spec.lane, None), "install", None)
         self.finished = self.lane.finished
         ledger.on_event = self._show
 
@@ -41,7 +43,12 @@ class PipedProgram:
             conversation=conversation,
             usage=self._ledger.record.usage,
         )
-        self.lane.begin(launch)
+        try:
+            self.lane.begin(launch)
+        except HutchError as error:
+            if error.code == "program_not_found" and self._install:
+                error.hint = f"install it with: {self._install}"
+            raise
 
     def resize(self, size: tuple[int, int]) -> None:
         self.display.resize(size)

@@ -13,7 +13,6 @@ from hutch.keeper.desk import Desk
 from hutch.keeper.ledger import Ledger
 from hutch.keeper.recorder import Recorder
 from hutch.keeper.ssh_agent import AgentLink
-from hutch.keeper.terminal_program import TerminalProgram
 from hutch.lanes.base import Lane
 from hutch.model.errors import HutchError
 from hutch.model.limits import SWEEP_GRACE
@@ -26,6 +25,7 @@ from hutch.wire.server import Server
 
 if TYPE_CHECKING:
     from hutch.keeper.piped_program import PipedProgram
+    from hutch.keeper.terminal_program import TerminalProgram
 
 QUIET_AFTER = 2.0  # of no output; then the screen is saved and the history compressed
 SAVE_EVERY = 30.0  # at least, while output never rests
@@ -50,11 +50,16 @@ class Session:
         desk = Desk(ledger)
         self.program: TerminalProgram | PipedProgram
         self.terminal: TerminalProgram | None = None
+        # Each kind of keeper is smaller, and starts sooner, without the other's modules.
         if spec.lane == "pty":
-            self.program = self.terminal = TerminalProgram(spec, card, cards, ledger, desk, self.tree)
+            from hutch.keeper import terminal_program
+
+            self.program = self.terminal = terminal_program.TerminalProgram(
+                spec, card, cards, ledger, desk, self.tree
+            )
             self.terminal.viewers.on_paint = self.tidy_later
         else:
-            from hutch.keeper import piped_program  # a terminal's keeper is smaller without it
+            from hutch.keeper import piped_program
 
             self.program = piped_program.PipedProgram(spec, card, ledger, desk, self.tree)
         self.lane: Lane = self.program.lane
@@ -84,7 +89,7 @@ class Session:
         if prompt is not None:
             self.turns.enqueue(prompt)
 
-    def on_terminal(self, what: str) -> TerminalProgram:
+    def on_terminal(self, what: str) -> "TerminalProgram":
         if self.terminal is None:
             raise HutchError(
                 "wrong_state",

@@ -9,7 +9,9 @@ from hutch.model.records import Event, Turn
 
 Json = dict[str, Any]
 
-_QUOTA = re.compile(r"rate.?limit|quota|usage.?limit|overloaded|model.not.found|too many requests", re.I)
+_QUOTA = re.compile(
+    r"rate.?limit|quota|usage.?limit|overloaded|model.not.found|too many requests|\(429\)", re.I
+)
 _QUOTA_CHARACTERS = 2000  # of the end of a failed turn's text, in which a refusal is looked for
 # Each counter's names among agents, in lower case and without underscores.
 _COUNTERS = {

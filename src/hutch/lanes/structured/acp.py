@@ -166,7 +166,11 @@ class AcpLane(ServerLane):
             self._announce(tool_id)
         self._tools.clear()
         self._announced.clear()
-        if error and error.number == _AUTH_REQUIRED:
+        if error and error.number == _AUTH_REQUIRED and not _tables(dig(self._hello, "authMethods")):
+            self.end_turn(
+                Outcome("failed", error=TurnError("auth", str(error)))
+            )  # there is nothing to choose
+        elif error and error.number == _AUTH_REQUIRED:
             self.ready = False  # it is not idle until the login has been answered
             self.end_turn(Outcome("failed", error=TurnError("auth", str(error))))
             self.background(self._offer_login(str(error)))

@@ -55,7 +55,13 @@ def _take_settings(rules: Acp, command: Sequence[str]) -> tuple[Acp, list[str]]:
         if flag not in rules.flags:
             kept.append(word)
         elif value := value if joined else next(words, ""):
-            settings[rules.flags[flag]] = value
+            settings[rules.flags[flag]] = rules.aliases.get(value, value)
         else:
             raise HutchError("usage", f"{flag} has no value", f"write {flag} VALUE")
+    if not rules.takes_arguments and len(kept) > 1 and os.path.basename(kept[0]) not in rules.command[:1]:
+        raise HutchError(
+            "usage",
+            f"on the acp lane the agent would ignore {kept[1]!r}",
+            f"it takes only {', '.join(rules.flags)} there; put the rest in its settings",
+        )
     return replace(rules, settings=settings), kept

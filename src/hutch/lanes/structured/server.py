@@ -115,5 +115,7 @@ class ServerLane(StructuredLane):
             self.peer.receive(self._lines.take_rest())
         self.peer.close("the agent exited")
         if self.tree.status and self.tree.status > 0 and self.pipes.complaint:
-            self.reporter.notice(f"the agent's last words: {self.pipes.complaint[-_COMPLAINT_LENGTH:]}")
+            words = " ".join(self.pipes.complaint[-_COMPLAINT_LENGTH:].split())
+            self.reporter.notice(f"the agent's last words: {words}")
+            self.failure = self.failure or TurnError("agent_exited", f"the agent exited: {words}")
         super().close()
