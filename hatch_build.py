@@ -1,9 +1,10 @@
-"""Generates the cffi module through which hutch calls libghostty-vt. No compiler is needed.
+"""Generates the build's stamp, and the cffi module that calls libghostty-vt. No compiler is needed.
 
 `import pyghostty` parses the library's C declarations each time, for 200 ms and 5 MiB. The generated module
 holds the result of that parse. It derives from third-party code, so it is built and never committed.
 """
 
+import hashlib
 import json
 import re
 import tempfile
@@ -42,7 +43,26 @@ def generate(target: Path) -> None:
         draft.replace(target)
 
 
-class GhosttyAbiHook(BuildHookInterface):
+def stamp(package: Path) -> str:
+    """The same for the same sources, wherever and whenever they are built."""
+    digest = hashlib.sha256()
+    for path in sorted(package.rglob("*")):
+        if path.suffix in (".py", ".toml") and path.name not in ("_ghostty_abi.py", "_stamp.py"):
+            content = path.read_bytes()
+            digest.update(f"{path.relative_to(package).as_posix()} {len(content)}\n".encode() + content)
+    return digest.hexdigest()[:12]
+
+
+class GeneratingHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         generate(Path(self.root, MODULE))
         build_data["artifacts"].append(f"/{MODULE}")
+        # Only into the wheel: among the sources it would go stale under an editable install.
+        self._drafts = tempfile.TemporaryDirectory()
+        if version != "editable":
+            draft = Path(self._drafts.name, "_stamp.py")
+            draft.write_text(f"STAMP = {stamp(Path(self.root, 'src/hutch'))!r}\n")
+            build_data["force_include"][str(draft)] = "hutch/model/_stamp.py"
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._drafts.cleanup()

@@ -42,14 +42,14 @@ def alive(pid):
 
 
 class Hutch:
-    def __init__(self, home):
-        self.home = home
-        self._spawned = []
+    def __init__(self, home, command=HUTCH, spawned=None):
+        self.home, self.command = home, command
+        self.spawned = [] if spawned is None else spawned
 
     def __call__(self, *words, status=0, input="", env=None, **options):
         """Run a command and check its exit status. `env` is added to the test's own."""
         done = subprocess.run(
-            [HUTCH, *map(str, words)],
+            [self.command, *map(str, words)],
             input=input,
             capture_output=True,
             encoding="utf-8",
@@ -76,8 +76,9 @@ class Hutch:
     def spawn(self, *words, **options):
         """A command in the background."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        self._spawned.append(subprocess.Popen([HUTCH, *map(str, words)], encoding="utf-8", **pipes | options))
-        return self._spawned[-1]
+        command = [self.command, *map(str, words)]
+        self.spawned.append(subprocess.Popen(command, encoding="utf-8", **pipes | options))
+        return self.spawned[-1]
 
     def events(self, name, kind=None):
         events = map(json.loads, self("log", name, "--json").stdout.splitlines())
@@ -88,7 +89,7 @@ class Hutch:
 
     def clean_up(self):
         """End what the test left, and fail it if a keeper met an exception."""
-        for process in self._spawned:
+        for process in self.spawned:
             with process:
                 process.kill()
         if (self.home / "sessions").is_dir():

@@ -187,10 +187,6 @@ class Start:
         self._call(methods.COMMIT, methods.Nothing())
         return self.session
 
-    def hold(self) -> int:
-        """For an owned session: a descriptor whose closing ends it, as the death of this process does."""
-        return os.dup(self._connection.socket.fileno())
-
     def _call(self, method: Method[P, R], params: P) -> R:
         try:
             return self._connection.call(method, params, time.monotonic() + _START_TIMEOUT)

@@ -29,11 +29,9 @@ async def _live(starter: socket.socket) -> None:
     session = start.session
     # Shutting the machine down is no reason to forget that the session was wanted: it ends as `lost`.
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, session.abandon, STOP_GRACE)
-    if start.owned:
-        owner = asyncio.ensure_future(caller.gone.wait())
-        owner.add_done_callback(lambda _: session.stop(STOP_GRACE))
-    else:
-        _dismiss(caller)
+    if start.owner:
+        start.owner.on_death(lambda: session.stop(STOP_GRACE))
+    _dismiss(caller)
     await session.serve()
 
 

@@ -23,6 +23,7 @@ T = TypeVar("T")
 SCREEN_EVERY = 0.02  # at most, for a caller who follows a screen that never rests
 # Programs tell keys from pasted text, and Esc from Alt, by the time between them.
 _GAP_AFTER_TEXT, _GAP_AFTER_ESC, _GAP_AFTER_KEY = 0.2, 0.1, 0.02
+_SKEWS_NOTED = 16  # builds, each once
 
 
 def register(server: Server, session: Session) -> None:
@@ -42,6 +43,8 @@ def register(server: Server, session: Session) -> None:
     server.register(methods.VISIT, service.visit)
     server.register(methods.EXPLAIN, service.explain)
     server.register(methods.STOP, service.stop)
+    server.register(methods.PING, service.ping)
+    server.on_waived_skew = service.note_skew
 
 
 class _Service:
@@ -51,6 +54,15 @@ class _Service:
         self._record = session.ledger.record
         self._keyboard = InputReader()
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._skews: set[str] = set()
+
+    def note_skew(self, skew: HutchError) -> None:
+        if skew.message not in self._skews and len(self._skews) < _SKEWS_NOTED:
+            self._skews.add(skew.message)
+            self._ledger.notice(f"serving a client with HUTCH_ALLOW_VERSION_SKEW=1, though {skew.message}")
+
+    async def ping(self, _params: Nothing, _: Caller) -> Nothing:
+        return Nothing()
 
     def _check_live(self) -> None:
         if self._ledger.ended:

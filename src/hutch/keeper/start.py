@@ -12,8 +12,9 @@ from hutch.agents.card import Card
 from hutch.keeper import callbacks, service
 from hutch.keeper.launch import CALLBACK_SOCKET
 from hutch.keeper.ledger import Ledger
+from hutch.keeper.owner import Owner
 from hutch.keeper.session import Session
-from hutch.model.build import PROTOCOL, VERSION
+from hutch.model.build import BUILD, PROTOCOL
 from hutch.model.errors import HutchError
 from hutch.model.records import Record, timestamp
 from hutch.process import survivors
@@ -36,19 +37,20 @@ class Start:
         self._server = server
         self._folder: Folder | None = None
         self.session: Session | None = None
-        self.committed = self.owned = False
+        self.owner: Owner | None = None
+        self.committed = False
         server.register(methods.PREPARE, self._prepare)
         server.register(methods.LAUNCH, self._launch)
         server.register(methods.COMMIT, self._commit)
 
-    async def _prepare(self, spec: methods.Start, _: Caller) -> methods.Prepared:
+    async def _prepare(self, spec: methods.Start, starter: Caller) -> methods.Prepared:
         """Take the name and open the sockets, so that a terminal can attach before the program starts."""
         cards = catalog.load(catalog.user_directory(spec.environment), check_key)
         if spec.card is None:
             card = cards.choose(spec.agent, spec.command, spec.lane)
         else:
             card = catalog.inline(spec.card, check_key)
-        self.owned = spec.owned
+        self.owner = Owner.of(starter.pid) if spec.owned else None
         home = Home(spec.home)
         ledger = _reopen(home, spec, card) if spec.resume else self._stage(home, spec, card)
         folder = ledger.folder
@@ -145,7 +147,7 @@ def _first_record(session_id: str, name: str, spec: methods.Start, card: Card | 
         created=now,
         changed=now,
         keeper_pid=os.getpid(),
-        build=VERSION,
+        build=BUILD,
         protocol=PROTOCOL,
     )
     keeper = KeeperInfo(

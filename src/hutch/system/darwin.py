@@ -37,6 +37,30 @@ def start_time(pid: int) -> int | None:
     return None
 
 
+def _status(pid: int) -> str | None:
+    with contextlib.suppress(psutil.Error):
+        return str(psutil.Process(pid).status())
+    return None
+
+
+def is_stopped(pid: int) -> bool:
+    return _status(pid) == psutil.STATUS_STOPPED
+
+
+def is_computing(pid: int) -> bool:
+    return _status(pid) == psutil.STATUS_RUNNING
+
+
+def exit_descriptor(pid: int) -> int:
+    """A kqueue, which is readable while it holds the event of the exit."""
+    if sys.platform == "darwin":  # for type checkers on Linux
+        exits = select.kevent(pid, select.KQ_FILTER_PROC, select.KQ_EV_ADD, select.KQ_NOTE_EXIT)
+        with contextlib.closing(select.kqueue()) as queue:
+            queue.control([exits], 0)
+            return os.dup(queue.fileno())
+    raise NotImplementedError
+
+
 def parent_of(pid: int) -> int | None:
     with contextlib.suppress(psutil.Error):
         return int(psutil.Process(pid).ppid())
@@ -109,6 +133,12 @@ def marked(mark: int) -> Iterator[int]:
 
 def signal_marked(pid: int, mark: int, number: int) -> None:
     if mark_of(pid) == mark:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def signal_started(pid: int, started: int, number: int) -> None:
+    if start_time(pid) == started:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, number)
 

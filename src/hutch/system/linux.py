@@ -5,9 +5,12 @@ import errno
 import os
 import resource
 import signal
-import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import socket
 
 ADOPTS_ORPHANS = True
 
@@ -16,6 +19,7 @@ ADOPTS_ORPHANS = True
 _RLIMIT_LOCKS = 10
 _TAG, _TAG_SHIFT, _PID_BITS = 0x168, 54, 22
 _PR_SET_CHILD_SUBREAPER = 36
+_SYS_PIDFD_OPEN = 434  # on every architecture that the emulator is built for
 _ADDRESS_BYTES = 107
 _LISTINGS = 200  # in one search for a mark; a busy machine may never stop making new processes
 
@@ -51,6 +55,27 @@ def start_time(pid: int) -> int | None:
     """Tells a process from a later one with its pid. None once it has ended."""
     fields = _stat(pid)
     return int(fields[19]) if fields and fields[0] not in (b"Z", b"X") else None
+
+
+def is_stopped(pid: int) -> bool:
+    """By a signal. A tracer's stops come and go all the time, and do not count."""
+    return _stat(pid)[:1] == [b"T"]
+
+
+def is_computing(pid: int) -> bool:
+    """It is on a processor, or waits for one."""
+    return _stat(pid)[:1] == [b"R"]
+
+
+def exit_descriptor(pid: int) -> int:
+    """A descriptor that turns readable when the process has ended, whoever its parent is."""
+    if hasattr(os, "pidfd_open"):
+        return os.pidfd_open(pid)
+    import ctypes  # this Python was built against old kernel headers
+
+    if (descriptor := ctypes.CDLL(None, use_errno=True).syscall(_SYS_PIDFD_OPEN, pid, 0)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return int(descriptor)
 
 
 def parent_of(pid: int) -> int | None:
@@ -156,13 +181,22 @@ def marked(mark: int) -> Iterator[int]:
 
 
 def signal_marked(pid: int, mark: int, number: int) -> None:
+    _signal_if(lambda: mark_of(pid) == mark, pid, number)
+
+
+def signal_started(pid: int, started: int, number: int) -> None:
+    """Signal the process with this pid and start time, if it still exists."""
+    _signal_if(lambda: start_time(pid) == started, pid, number)
+
+
+def _signal_if(is_meant: Callable[[], bool], pid: int, number: int) -> None:
     """Signal a process that is not our child. Holding it by descriptor rules out a recycled pid."""
     try:
         handle = os.open(f"/proc/{pid}", os.O_DIRECTORY)
     except OSError:
         return
     try:
-        if mark_of(pid) == mark:
+        if is_meant():
             _send_signal(handle, pid, number)
     except (ProcessLookupError, PermissionError):
         pass
@@ -179,8 +213,10 @@ def _send_signal(handle: int, pid: int, number: int) -> None:
         os.kill(pid, number)
 
 
-def peer_of(connection: socket.socket) -> tuple[int, int]:
+def peer_of(connection: "socket.socket") -> tuple[int, int]:
     """The pid and uid at the other end of a Unix socket."""
+    import socket  # whoever has a connection has loaded it; `ls` has not
+
     pid, uid, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
     return pid, uid
 

@@ -69,7 +69,7 @@ class Start(Struct, kw_only=True):
     card: dict[str, Any] | None = None  # a card of the caller's own, in place of `agent`
     conversation: str | None = None  # one of the agent's, for a new session to go on with
     exact_environment: bool = False  # pass it on as it is, markers and TERM included
-    owned: bool = False  # it ends when the starter's connection does
+    owned: bool = False  # it ends when the starter's process does
     resume: str | None = None  # the id of the session to bring back
 
 
@@ -218,6 +218,9 @@ RESIZE = Method("resize", Resize, Nothing, access="owner", gate=GATED)
 ATTACH = Method("attach", Attach, Nothing, access="owner", gate=GATED)
 VISIT = Method("visit", Nothing, Position, access="owner", gate=GATED)
 EXPLAIN = Method("explain", Nothing, Explanation, access="owner", gate=GATED)
+PING = Method(
+    "ping", Nothing, Nothing, access="owner", gate=Gate("it only shows that the keeper answers")
+)
 STOP = Method("stop", Stop, Stopped, access="owner", gate=Gate("stopping is the way out of a skew"))
 
 HOOK = Method("hook", Hook, Decision, access="callback", gate=Gate("the helper is the keeper's own copy"))

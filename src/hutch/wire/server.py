@@ -43,6 +43,7 @@ class Server:
         self.callers: set[Caller] = set()
         self.before_reply: Callable[[], None] = lambda: None
         self.on_refusal: Callable[[Access, HutchError], None] = lambda access, error: None
+        self.on_waived_skew: Callable[[HutchError], None] = lambda skew: None
 
     def register(self, method: Method[P, R], handler: Callable[[P, "Caller"], Awaitable[R]]) -> None:
         self._handlers[method.name] = handler
@@ -66,7 +67,9 @@ class Server:
         method = TABLE.get(name := message["method"])
         gated = method is None or method.gate.exempt is None
         if gated and (skew := gate.find_skew(caller.versions, we="keeper", they="client")):
-            raise _Refused(messages.FAILED, skew)
+            if not gate.is_waived(caller.versions):
+                raise _Refused(messages.FAILED, skew)
+            self.on_waived_skew(skew)
         if method is None or name not in self._handlers:
             error = HutchError("protocol", f"this keeper has no method {name[:80]!r}", _ASK_VERSION)
             raise _Refused(messages.METHOD_NOT_FOUND, error)

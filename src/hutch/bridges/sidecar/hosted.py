@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -36,21 +35,20 @@ def in_thread(work: Callable[[], T]) -> "asyncio.Future[T]":
 class Hosted:
     """`events` has the whole journal and then None. It is unbounded, as the protocol wants."""
 
-    def __init__(self, session: Session, hold: int) -> None:
+    def __init__(self, session: Session) -> None:
         self.session = session
         self.events: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._hold: int | None = hold
         self._loop = asyncio.get_running_loop()
         self._followed = in_thread(self._follow)
 
     @classmethod
     async def start(cls, spec: methods.Start) -> "Hosted":
-        def run() -> tuple[Session, int]:
+        def run() -> Session:
             with start.starting(spec) as starting:
-                return starting.finish(), starting.hold()
+                return starting.finish()
 
         try:
-            return cls(*await in_thread(run))
+            return cls(await in_thread(run))
         except HutchError as error:
             raise translate(error, "agent_process_start_failed", "process/start") from None
 
@@ -77,7 +75,3 @@ class Hosted:
                 raise Failure(
                     "agent_process_terminate_failed", "process/terminate", error.message, retryable=True
                 ) from None
-        finally:
-            hold, self._hold = self._hold, None
-            if hold is not None:
-                os.close(hold)
