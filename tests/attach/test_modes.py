@@ -129,9 +129,7 @@ def test_a_frozen_keeper_does_not_trap_the_terminal(puppet, keeper, attach, term
         inside.detach()
         assert (inside.termios(), inside.modes()) == (before, Modes())
         joining.hutch("attach", puppet.name)
-        eventually(lambda: joining.received, "the probe")
-        joining.type("\x03")
-        assert (joining.wait(), joining.termios()) == (130, before)
+        assert (joining.wait(), joining.termios()) == (4, before)
     finally:
         os.kill(keeper, signal.SIGCONT)
     attach(puppet).expect("ready")

@@ -276,7 +276,7 @@ def test_version(cli):
     assert cli("version").stdout == cli("--version").stdout
     assert f"hutch {version['build']} (protocol {version['protocol']}" in cli("version").stdout
     installed = python("import importlib.metadata as m; print(m.version('hutch'))")
-    assert subprocess.check_output(installed, text=True).strip() == version["build"]
+    assert subprocess.check_output(installed, text=True).strip() == version["build"].partition("+")[0]
 
 
 def test_the_demo_walks_through_and_leaves_nothing(cli, scratch):

@@ -218,7 +218,7 @@ def test_a_frozen_keeper_is_listed_and_stopped(cli):
     session = hutch.run(SLEEP)
     record = session.record()
     with frozen(record.keeper_pid):
-        assert [each["state"] for each in cli.json("ls")] == ["running"]
+        assert [each["state"] for each in cli.json("ls")] == ["lost"]
         cli("log", session.name)
         cli("stop", session.name, "--grace", "0")
         assert not alive(record.keeper_pid) and not alive(record.pid)

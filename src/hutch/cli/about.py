@@ -5,20 +5,39 @@ import sys
 import click
 
 from hutch.cli import options, output
-from hutch.model.build import OLDEST_PROTOCOL, PROTOCOL, VERSION
+from hutch.client import listing
+from hutch.model.build import BUILD, OLDEST_PROTOCOL, PROTOCOL
+from hutch.model.errors import HutchError
+from hutch.model.records import ENDED, Record
+from hutch.store.home import Home
+
+
+def _on_other_builds() -> list[Record]:
+    try:
+        return [each for each in listing.records(Home()) if each.state not in ENDED and each.build != BUILD]
+    except HutchError as error:  # this command is where one turns when nothing else works
+        output.note(f"{error.message}; {error.hint}")
+        return []
 
 
 @click.command()
 @options.json
 def version(as_json: bool) -> None:
-    """Print this build's version and protocol.
+    """Print this build's version and protocol, and the live sessions that run another build.
 
     \b
     Example:
       hutch version --json
     """
     python = "{}.{}.{}".format(*sys.version_info)
+    others = _on_other_builds()
     if as_json:
-        output.as_json({"build": VERSION, "protocol": PROTOCOL, "oldest": OLDEST_PROTOCOL, "python": python})
-    else:
-        print(f"hutch {VERSION} (protocol {PROTOCOL}, Python {python})")
+        ours = {"build": BUILD, "protocol": PROTOCOL, "oldest": OLDEST_PROTOCOL, "python": python}
+        fields = ("id", "name", "build", "protocol")
+        output.as_json(ours | {"other_builds": [{key: getattr(r, key) for key in fields} for r in others]})
+        return
+    print(f"hutch {BUILD} (protocol {PROTOCOL}, Python {python})")
+    if others:
+        print()
+        output.table(("SESSION", "BUILD", "PROTOCOL"), [(r.name, r.build, str(r.protocol)) for r in others])
+        output.note("`hutch reload --all` moves them to this build")

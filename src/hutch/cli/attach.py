@@ -7,7 +7,8 @@ import click
 
 from hutch.cli import describe, output
 from hutch.client import attach as attachment
-from hutch.client import listing
+from hutch.client import frozen, listing
+from hutch.client.link import Unanswered
 from hutch.client.session import Session, get
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
@@ -21,7 +22,9 @@ def leave(session: Session, ending: Ending) -> int:
         raise HutchError(
             "ended", f"the keeper of {session.name} was terminated", "`hutch ls` shows it as lost"
         )
-    if ending.reason == "detached":
+    if ending.reason == "detached" and session._owner:
+        output.note(f"detached, which ended {session.name}: it was started with --owned")
+    elif ending.reason == "detached":
         output.note(f"detached; come back with `hutch attach {session.name}`")
     elif ending.stopped:
         output.note(f"{session.name} was stopped")
@@ -81,7 +84,9 @@ def attach(session: str | None, read_only: bool) -> int:
             "usage", "attach needs a terminal", "scripts can use `hutch screen` and `hutch keys`"
         )
     found = found or _default()
-    if found.record().lane != "pty":
+    if frozen.is_frozen(stored := found._link.read()):
+        raise Unanswered(stored.record, is_frozen=True, sent=False)
+    if stored.record.lane != "pty":
         from hutch.cli.chat import chat
 
         return leave(found, chat(found, read_only))

@@ -6,7 +6,7 @@ import threading
 import click
 
 from hutch.cli import options, output, targets
-from hutch.client import start
+from hutch.client import frozen, start
 from hutch.client.listing import Condition
 from hutch.client.session import Session
 from hutch.model.errors import HutchError
@@ -25,6 +25,7 @@ def resume(sessions: tuple[str, ...], everything: bool, where: list[Condition], 
     """Bring an ended agent's conversation back, under the same name and with the same arguments.
 
     The environment is this command's. No prompt is given again, and a plain command is never run again.
+    A frozen keeper is woken instead, and one that does not answer is replaced.
 
     \b
     Example:
@@ -51,7 +52,8 @@ def resume(sessions: tuple[str, ...], everything: bool, where: list[Condition], 
 
 def _can_resume(session: Session) -> bool:
     try:
-        start.check_resumable(session._link.read())
+        if not frozen.is_frozen(session._link.read()):
+            start.check_resumable(session)
     except HutchError as error:
         output.note(f"skipped: {error.message}")
         return False

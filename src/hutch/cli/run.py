@@ -1,6 +1,7 @@
 """run."""
 
 import contextlib
+from collections.abc import Callable, Iterator
 
 import click
 
@@ -12,6 +13,9 @@ from hutch.client.session import Session
 from hutch.model.errors import HutchError
 from hutch.wire.methods import Ending, Start
 
+_Finish = Callable[[start.Start], Session]
+_KEEP_IT = "run it without --rm to keep its screen and journal"
+
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("-n", "--name", help="The session's name (default: the directory's).")
@@ -20,6 +24,7 @@ from hutch.wire.methods import Ending, Start
 @click.option("-p", "--prompt", metavar="TEXT", help="The first prompt. `-` reads standard input.")
 @click.option("--wait", is_flag=True, help="Print the reply to -p, or relay the output and exit status.")
 @click.option("--rm", "remove", is_flag=True, help="Stop and remove the session afterwards.")
+@click.option("--owned", is_flag=True, help="End the session when this command ends, however it dies.")
 @click.option("--agent", metavar="CARD", help="Which agent this is (default: by the program's file name).")
 @click.option(
     "--lane",
@@ -49,6 +54,7 @@ def run(
     prompt: str | None,
     wait: bool,
     remove: bool,
+    owned: bool,
     agent: str | None,
     lane: str,
     size: str | None,
@@ -75,6 +81,7 @@ def run(
     for refused, message in (
         (detach and wait, "-d and --wait cannot be combined"),
         (detach and remove, "--rm cannot be combined with -d: nothing would be there to remove it"),
+        (detach and owned, "--owned cannot be combined with -d: the session would end at once"),
         (timeout is not None and not wait, "--timeout needs --wait"),
         (lane != "pty" and wait and prompt is None, f"--wait needs -p on the {lane} lane"),
         (lane != "pty" and trust, f"the {lane} lane has no dialog for --trust to answer"),
@@ -96,22 +103,55 @@ def run(
         on_request=on_request,
         trust=trust,
         record=record,
+        owned=owned,
     )
-    if not has_result:
-        session, ending = _relay(spec, timeout) if wait else _attach(spec, keep_size=size is not None)
-        if remove and ending.reason == "exited":
-            _remove(session)
-        return leave(session, ending)
-    with start.starting(spec) as starting:
-        session = starting.finish()
-    _warn(starting)
-    if wait:
-        _reply(session, timeout, as_json, remove)
-    elif as_json:
-        output.as_json(session.record())
-    else:
-        print(session.name)
+    with contextlib.ExitStack() as afterwards:
+
+        def finish(starting: start.Start) -> Session:
+            session = starting.finish()
+            if owned:
+                afterwards.enter_context(_owning(session, remove))
+            return session
+
+        if not has_result:
+            session, ending = (
+                _relay(spec, finish, timeout) if wait else _attach(spec, finish, size is not None)
+            )
+            if remove and not owned and ending.reason == "exited":
+                _remove(session)
+            afterwards.close()
+            return leave(session, ending)
+        with start.starting(spec) as starting:
+            session = finish(starting)
+        _warn(starting)
+        if wait:
+            _reply(session, timeout, as_json, remove and not owned)
+        elif as_json:
+            output.as_json(session.record())
+        else:
+            print(session.name)
     return 0
+
+
+@contextlib.contextmanager
+def _owning(session: Session, remove: bool) -> Iterator[None]:
+    """The keeper would end it anyway. Ended here, it is gone by the time that this command returns."""
+    hint = f"{session.name} was started with --owned, so it has ended too"
+    try:
+        with session:
+            yield
+    except KeyboardInterrupt:
+        raise HutchError("interrupted", "interrupted", hint) from None
+    except HutchError as error:
+        if error.code == "timeout":
+            error.hint = hint
+        elif error.code == "turn_failed" and remove:
+            error.hint = _KEEP_IT
+        raise
+    finally:
+        if remove:
+            with contextlib.suppress(HutchError):  # removed already, or `stop` has said what is left
+                session.remove()
 
 
 def _warn(starting: start.Start) -> None:
@@ -119,14 +159,14 @@ def _warn(starting: start.Start) -> None:
         output.note(warning)
 
 
-def _attach(spec: Start, keep_size: bool) -> tuple[Session, Ending]:
+def _attach(spec: Start, finish: _Finish, keep_size: bool) -> tuple[Session, Ending]:
     if not attach.has_terminal():
         raise HutchError("usage", "there is no terminal to attach", "add -d or --wait")
     if spec.lane != "pty":
         from hutch.cli.chat import chat
 
         with start.starting(spec) as starting:
-            session = starting.finish()
+            session = finish(starting)
         _warn(starting)
         return session, chat(session, read_only=False)
     with attach.raw_terminal() as terminal, contextlib.ExitStack() as stack:
@@ -134,17 +174,17 @@ def _attach(spec: Start, keep_size: bool) -> tuple[Session, Ending]:
             spec.cursor_row = terminal.profile.cursor_row or 0
         with start.starting(spec) as starting:
             attached = stack.enter_context(attach.attaching(starting.session, terminal, keep_size=keep_size))
-            session = starting.finish()
+            session = finish(starting)
         ending = attached.run()
     _warn(starting)  # the program's screen would have covered it
     return session, ending
 
 
-def _relay(spec: Start, timeout: float | None) -> tuple[Session, Ending]:
+def _relay(spec: Start, finish: _Finish, timeout: float | None) -> tuple[Session, Ending]:
     with contextlib.ExitStack() as stack:
         with start.starting(spec) as starting:
             relay = stack.enter_context(attach.relaying(starting.session))
-            session = starting.finish()
+            session = finish(starting)
         _warn(starting)
         return session, relay.run(timeout)
 
@@ -155,7 +195,7 @@ def _reply(session: Session, timeout: float | None, as_json: bool, remove: bool)
     except HutchError as error:
         if remove and error.code == "turn_failed":  # a time-out touches no session
             _remove(session)
-            error.hint = "run it without --rm to keep its screen and journal"
+            error.hint = _KEEP_IT
         raise
     if remove:
         _remove(session)

@@ -6,6 +6,8 @@ import click
 
 from hutch.cli import describe, options, output, targets
 from hutch.cli.prompts import finish_turn
+from hutch.client import frozen
+from hutch.client.link import Unanswered
 from hutch.client.listing import Condition
 from hutch.client.session import Session
 from hutch.model.errors import HutchError, exit_status
@@ -19,6 +21,8 @@ def _trouble(session: Session, record: Record) -> HutchError | None:
         cure = describe.how_to_settle(record.requests[0]) if record.requests else f"hutch attach {name}"
         return HutchError("needs_you", f"{name} needs you: {record.needs}", cure)
     if record.state == "lost":
+        if frozen.is_frozen(session._link.read()):
+            return Unanswered(record, is_frozen=True, sent=False).as_failure()
         return HutchError(
             "ended", f"{name} is lost: its keeper died", f"`hutch stop {name}` ends what is left"
         )

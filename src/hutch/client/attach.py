@@ -21,9 +21,10 @@ from hutch.model.errors import HutchError
 from hutch.store.files import write_all
 from hutch.terminal.keyboard import DetachScanner
 from hutch.terminal.modes import BLIND_RESET
-from hutch.wire import methods
-from hutch.wire.connection import SEND_FLAGS, Connection
+from hutch.wire import messages, methods
+from hutch.wire.connection import Connection
 from hutch.wire.framing import Frame, FrameReader, frame
+from hutch.wire.pulse import SEND_FLAGS
 
 __all__ = ["attaching", "has_terminal", "raw_terminal", "relaying", "terminal_size"]
 
@@ -111,7 +112,10 @@ class Attachment:
         if link in readable:
             if not (data := link.recv(_RECEIVE_BYTES)):
                 raise ConnectionResetError("the keeper closed the connection")
+            self._connection.pulse.heard()
             self._receive(data)
+        elif not (self._leaving or self._ending or terminal.unwritten):
+            self._connection.pulse.check()
 
     def _wants_keys(self) -> bool:
         if self._signal or self._ending:
@@ -120,7 +124,9 @@ class Attachment:
 
     def _patience(self) -> float | None:
         if not self._leaving:
-            return _ESCAPE_WAIT if self._scanner.pending else None
+            if self._scanner.pending:
+                return _ESCAPE_WAIT
+            return None if self._terminal.unwritten else self._connection.pulse.left()
         # A terminal that is behind is owed the end of its output, unless this process was told to end.
         return None if self._terminal.unwritten and not self._signal else _DETACH_WAIT
 
@@ -171,7 +177,7 @@ def _unpack(frames: FrameReader, data: bytes) -> tuple[bytes, methods.Ending | N
         if kind == Frame.OUTPUT:
             output.append(payload)
         elif kind == Frame.END:
-            ending = msgspec.convert(codec.decode(payload), methods.Ending)
+            ending = messages.decode(payload, methods.Ending)
     return b"".join(output), ending
 
 
@@ -217,12 +223,11 @@ class Relay:
             data = self._receive(deadline)
 
     def _receive(self, deadline: Deadline) -> bytes:
-        link, left = self._connection.socket, deadline.left()
-        if left == 0 or not select.select([link], [], [], left)[0]:
-            raise HutchError("timeout", f"timed out waiting for {self._name}", "it goes on untouched")
-        if data := link.recv(_RECEIVE_BYTES):
-            return data
-        raise ConnectionResetError("the keeper closed the connection")
+        if (left := deadline.left()) != 0:
+            with contextlib.suppress(TimeoutError):
+                end = None if left is None else time.monotonic() + left
+                return self._connection.receive(end, _RECEIVE_BYTES)
+        raise HutchError("timeout", f"timed out waiting for {self._name}", "it goes on untouched")
 
 
 @contextlib.contextmanager

@@ -1,9 +1,11 @@
 """Stopping and removing a session, whether its keeper is well, frozen or dead."""
 
 import contextlib
+import signal
 import time
 
-from hutch.client.link import Deadline, Link
+from hutch.client import frozen
+from hutch.client.link import Deadline, Link, Unanswered
 from hutch.model.errors import HutchError
 from hutch.model.limits import STOP_GRACE, check_seconds
 from hutch.model.records import ENDED, timestamp
@@ -26,6 +28,7 @@ def stop(link: Link, grace: float, timeout: float | None) -> None:
         left = _ask_keeper(link, stored, grace, deadline)
         stored = link.read()
     if stored.record.state != "exited":
+        kill_keeper(stored)
         left = survivors.end(mark, grace) if (mark := _local_mark(stored)) else []
         if not left:
             _record_end(link)
@@ -41,6 +44,11 @@ def stop(link: Link, grace: float, timeout: float | None) -> None:
         )
 
 
+def kill_keeper(stored: Stored) -> None:
+    """Not politely: woken, it would first act on the calls that their senders were told had failed."""
+    frozen.signal_keeper(stored, signal.SIGKILL)
+
+
 def end_survivors(stored: Stored) -> None:
     if mark := _local_mark(stored):
         survivors.end(mark, STOP_GRACE)
@@ -53,6 +61,8 @@ def _ask_keeper(link: Link, stored: Stored, grace: float, deadline: Deadline) ->
     try:
         with link.connected(waits=hurried) as connection:
             return connection.call(methods.STOP, methods.Stop(grace), time.monotonic() + limit).survivors
+    except Unanswered:
+        return []
     except HutchError as error:
         if error.code == "timeout":
             raise HutchError("timeout", f"{stored.record.name} is still stopping", "wait for it") from None

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import msgspec
 
-from hutch.client.link import Deadline, Ended, Link
+from hutch.client.link import Deadline, Ended, Link, Unanswered
 from hutch.model import records
 from hutch.model.errors import HutchError
 from hutch.store import files, turns
@@ -74,6 +74,13 @@ def look_up(link: Link, query: methods.TurnQuery) -> tuple[Turn, list[Request]]:
         view = link.call(methods.TURN, query, waits=query.wait)
     except Ended:
         view = methods.TurnView(None)
+    except Unanswered as silence:
+        # The keeper may wake and finish the turn, so it is given as it last stood, and not as ended.
+        with files.reporting("read the journal"):
+            last = turns.find(link.folder, query.id)
+        if last is None or (query.wait and not last.finished):
+            raise silence.as_failure() from None
+        view = methods.TurnView(last)
     turn = view.turn or _from_journal(link, query.id)
     return bind(Turn, turn, link), [bind(Request, request, link) for request in view.requests]
 

@@ -4,17 +4,19 @@ import contextlib
 import time
 from collections.abc import Iterator
 
+from hutch.client import frozen
 from hutch.model.errors import HutchError
 from hutch.model.limits import check_seconds
 from hutch.model.records import ENDED, Record
 from hutch.store import files
 from hutch.store.folder import Folder, Stored
 from hutch.system import host
-from hutch.wire import sockets
+from hutch.wire import gate, sockets
 from hutch.wire.connection import Connection
-from hutch.wire.methods import INTERRUPT, SETTLE, Method, P, R, Timed
+from hutch.wire.methods import INTERRUPT, PING, SETTLE, Method, Nothing, P, R, Timed
+from hutch.wire.pulse import Pulse, Silent
 
-CALL_TIMEOUT = 30.0  # for calls that wait for nobody: past it, the keeper is taken to be frozen
+CALL_TIMEOUT = 30.0  # for calls that wait for nobody; the pulse finds a wedged keeper much sooner
 _AGENT_TIMEOUT = 180.0  # for calls in which the keeper waits for the agent, and gives up by itself
 _ANSWER_ALLOWANCE = 2.0  # on top of a time-out that the keeper keeps
 _DEATH_ALLOWANCE = 2.0  # between a keeper's sockets closing and its lock coming free
@@ -29,6 +31,29 @@ class Ended(HutchError):
         super().__init__("wrong_state", f"{record.name} {what}", hint)
         self.args = (record,)
         self.record = record
+
+
+class Unanswered(HutchError):
+    """The keeper lives, but is frozen or wedged. It may wake, so unlike `Ended` this settles no turn.
+
+    Unless `sent`, the call was refused here, and the keeper will never see it.
+    """
+
+    def __init__(self, record: Record, is_frozen: bool, sent: bool) -> None:
+        name = record.name
+        if is_frozen:
+            message = f"{name} is lost: its keeper (process {record.keeper_pid}) was frozen by a signal"
+            hint = f"`hutch resume {name}` wakes it, and `hutch stop {name}` ends it"
+        else:
+            message = f"the keeper of {name} (process {record.keeper_pid}) does not answer"
+            hint = f"`hutch stop {name}` ends it, and `hutch resume {name}` restarts an agent's conversation"
+        super().__init__("connection" if sent else "wrong_state", message, hint)
+        self.args = (record, is_frozen, sent)
+        self.record, self.is_frozen, self.sent = record, is_frozen, sent
+
+    def as_failure(self) -> HutchError:
+        """For one who waits, it is the same whether the keeper froze before the call or during it."""
+        return HutchError("connection", self.message, self.hint)
 
 
 class Deadline:
@@ -46,6 +71,7 @@ class Link:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self._socket: str | None = None
+        self._cure = gate.cure()
 
     def read(self) -> Stored:
         with files.reporting("read the session"):
@@ -70,7 +96,10 @@ class Link:
                     f"{stored.record.name} runs on {stored.keeper.hostname}, which shares this home",
                     "run hutch there",
                 )
+            if frozen.is_frozen(stored):  # connections to it would only fill its backlog
+                raise Unanswered(stored.record, is_frozen=True, sent=False)
             files.check_private(self.folder.path)
+            self._cure = gate.cure(stored.record.name)
             self._socket = self.folder.file(stored.keeper.socket)
         return self._socket
 
@@ -78,14 +107,22 @@ class Link:
     def connected(self, waits: bool = False) -> Iterator[Connection]:
         """A connection whose failures come out as HutchErrors."""
         try:
-            with Connection(sockets.connect(self._locate(), CALL_TIMEOUT)) as connection:
-                yield connection
-        except (TimeoutError, BlockingIOError):
-            name = self.read().record.name
+            with sockets.connect(path := self._locate(), CALL_TIMEOUT) as link:
+                if host.is_stopped(pid := host.peer_of(link)[0]):
+                    raise self._unanswered(is_frozen=True, sent=False)
+                with Connection(link, Pulse(pid, path), self._cure) as connection:
+                    yield connection
+        except Silent as silence:
+            raise self._unanswered(silence.frozen, sent=True) from None
+        except (TimeoutError, BlockingIOError) as error:
+            stored = self.read()
+            if frozen.is_frozen(stored):
+                raise self._unanswered(is_frozen=True, sent=isinstance(error, TimeoutError)) from None
+            name = stored.record.name
             raise HutchError(
-                "timeout" if waits else "connection",
+                "timeout" if waits and isinstance(error, TimeoutError) else "connection",
                 f"the keeper of {name} did not answer in time",
-                f"if it stays frozen, `hutch stop {name}` ends it",
+                f"if it stays silent, `hutch stop {name}` ends it",
             ) from None
         except OSError as error:
             raise self._explain(error) from None
@@ -97,6 +134,20 @@ class Link:
             limit = None if params.timeout is None else params.timeout + _ANSWER_ALLOWANCE
         with self.connected(waits) as connection:
             return connection.call(method, params, None if limit is None else time.monotonic() + limit)
+
+    def answers(self) -> bool:
+        """False only for a keeper that is gone, frozen or wedged. A refusal is an answer."""
+        try:
+            self.call(PING, Nothing())
+        except (Ended, Unanswered):
+            return False
+        except HutchError:
+            pass
+        return True
+
+    def _unanswered(self, is_frozen: bool, sent: bool) -> Unanswered:
+        self._socket = None
+        return Unanswered(self.read().record, is_frozen, sent)
 
     def _explain(self, error: OSError) -> HutchError:
         self._socket = None

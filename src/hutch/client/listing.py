@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from hutch.client import frozen
 from hutch.model.errors import HutchError
 from hutch.model.records import Record
 from hutch.store.home import Home
@@ -35,7 +36,7 @@ def _meets(record: Record, key: str, wanted: str | None) -> bool:
 def records(
     home: Home, where: Iterable[Condition] = (), on_damage: Callable[[HutchError], None] | None = None
 ) -> list[Record]:
-    found = [stored.record for _, stored in home.scan(on_damage)]
+    found = [frozen.as_shown(stored) for _, stored in home.scan(on_damage)]
     for key, wanted in where:
         found = [record for record in found if _meets(record, key, wanted)]
     return sorted(found, key=_urgency)

@@ -6,9 +6,11 @@ import time
 from hutch.client.link import CALL_TIMEOUT
 from hutch.model.errors import HutchError
 from hutch.store import files
-from hutch.wire import sockets
+from hutch.system import host
+from hutch.wire import gate, sockets
 from hutch.wire.connection import Connection
-from hutch.wire.methods import Method, Nothing, P
+from hutch.wire.methods import OWNER_SOCKET, Method, Nothing, P
+from hutch.wire.pulse import Pulse, Silent
 
 
 def report(method: Method[P, Nothing], params: P) -> None:
@@ -16,10 +18,19 @@ def report(method: Method[P, Nothing], params: P) -> None:
         raise HutchError(
             "wrong_state", "this is not inside a hutch session", "start the script with `hutch run`"
         )
+    session = os.environ.get("HUTCH_SESSION", "SESSION")
     try:
         files.check_private(os.path.dirname(path))
-        with Connection(sockets.connect(path, CALL_TIMEOUT)) as connection:
-            connection.call(method, params, time.monotonic() + CALL_TIMEOUT)
+        with sockets.connect(path, CALL_TIMEOUT) as link:
+            pulse = Pulse(host.peer_of(link)[0], f"{os.path.dirname(path)}/{OWNER_SOCKET}")
+            with Connection(link, pulse, gate.cure(session)) as connection:
+                connection.call(method, params, time.monotonic() + CALL_TIMEOUT)
+    except Silent:
+        raise HutchError(
+            "connection",
+            "this session's keeper does not answer",
+            f"from outside it, `hutch resume {session}` or `hutch stop {session}`",
+        ) from None
     except OSError as error:
         raise HutchError(
             "connection",

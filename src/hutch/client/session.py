@@ -1,13 +1,15 @@
 """A session, and every verb on it."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
 
 import msgspec
 
-from hutch.client import ending, handles, listing
+from hutch.client import ending, frozen, handles, listing
 from hutch.client.handles import Request, Turn
-from hutch.client.link import Deadline, Ended, Link
+from hutch.client.link import Deadline, Ended, Link, Unanswered
 from hutch.model import limits
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, STATES, Event, Record
@@ -16,6 +18,7 @@ from hutch.store import files, journal
 from hutch.store.folder import CAST
 from hutch.store.home import Home
 from hutch.wire import methods
+from hutch.wire.connection import warn
 
 
 def sessions(where: Mapping[str, str | None] | None = None) -> list["Session"]:
@@ -37,7 +40,8 @@ def get(reference: str) -> "Session":
 class Session:
     """A handle on a session. It holds nothing open, and threads can share it.
 
-    `name` is the name that the session had when this handle was made or last renamed it.
+    `name` is the name that the session had when this handle was made or last renamed it. Leaving a
+    `with` block stops the session only if this handle came from `run(owned=True)` in this process.
     """
 
     def __init__(self, home: Home, session_id: str, name: str) -> None:
@@ -45,6 +49,18 @@ class Session:
         self.name = name
         self._home = home
         self._link = Link(home.folder(session_id))
+        self._owner: int | None = None  # a pid, so that a forked child's copy owns nothing
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._owner == os.getpid():
+            try:
+                self.stop()
+            except HutchError as error:
+                if error.code != "not_found":  # removed within the block
+                    raise
 
     def __repr__(self) -> str:
         return f"<hutch.Session {self.name} ({self.id})>"
@@ -57,7 +73,7 @@ class Session:
 
     def record(self) -> Record:
         """The session as it is now, read from its file."""
-        return self._bound(self._link.read().record)
+        return self._bound(frozen.as_shown(self._link.read()))
 
     def _bound(self, record: Record) -> Record:
         record.requests = [handles.bind(Request, request, self._link) for request in record.requests]
@@ -65,7 +81,7 @@ class Session:
 
     def requests(self) -> list[Request]:
         """The open requests."""
-        return [handles.bind(Request, each, self._link) for each in self._link.read().record.requests]
+        return [handles.bind(Request, each, self._link) for each in self.record().requests]
 
     def explain(self) -> list[str]:
         """The evidence that decided the state, and what it overruled. Prose, with no promise of form."""
@@ -73,6 +89,8 @@ class Session:
             return self._link.call(methods.EXPLAIN, methods.Nothing()).lines
         except Ended as ended:
             return [f"{ended.record.state}: {ended.message}{self._last_notice(ended.record)}"]
+        except Unanswered as silence:
+            return [f"{silence.message}; {silence.hint}"]
 
     def _last_notice(self, record: Record) -> str:
         """Why an agent with no terminal ended badly, to follow a sentence. It has no screen to say so."""
@@ -103,6 +121,10 @@ class Session:
             if ended.record.conversation:
                 hint += f"; `hutch resume {self.name}` brings it back"
             raise HutchError("wrong_state", ended.message + self._last_notice(ended.record), hint) from None
+        except Unanswered as silence:
+            if silence.sent:
+                silence.hint = f"the prompt may still be delivered if it wakes; {silence.hint}"
+            raise
         return handles.bind(Turn, sent.turn, self._link), sent.behind
 
     def turn(self, number: int | None = None) -> Turn:
@@ -123,7 +145,7 @@ class Session:
         self._link.call(methods.KEYS, methods.Keys(data, list(keys)))
 
     def screen(self, history: int = 0, *, ansi: bool = False, cells: bool = False) -> Screen:
-        """The screen, after up to `history` rows of scrollback. After the end, the last one saved."""
+        """The screen, after up to `history` rows of scrollback. With no keeper, the last one saved."""
         if history < 0:
             raise HutchError("usage", f"the history cannot be {history} rows", "give 0 or more")
         query = methods.ReadScreen(min(history, 2**31), ansi, cells)
@@ -131,6 +153,9 @@ class Session:
             return self._link.call(methods.SCREEN, query).screen
         except Ended as ended:
             return self._saved_screen(ended.record, query)
+        except Unanswered as silence:
+            warn(f"{silence.message}; this is the last screen that it saved")
+            return self._saved_screen(silence.record, query)
 
     def _saved_screen(self, record: Record, query: methods.ReadScreen) -> Screen:
         from hutch.terminal import capture  # loads the emulator, which live sessions do not need here
@@ -157,6 +182,10 @@ class Session:
             waited = self._link.call(methods.WAIT, query, waits=True)
         except Ended as ended:
             waited = methods.Waited(ended.record, not states or ended.record.state in states)
+        except Unanswered as silence:
+            if (record := self.record()).state != "lost" or (states and "lost" not in states):
+                raise silence.as_failure() from None
+            return record
         if not waited.reached:
             raise _ended_before(waited.record, f"it was {' or '.join(states)}")
         return self._bound(waited.record)
@@ -180,6 +209,8 @@ class Session:
         except Ended as ended:
             if not pattern.search(self._saved_screen(ended.record, query).text):
                 raise _ended_before(ended.record, f"its screen matched {match!r}") from None
+        except Unanswered as silence:
+            raise silence.as_failure() from None
         return self.record()
 
     def events(self, after: int = 0, *, follow: bool = True, timeout: float | None = None) -> Iterator[Event]:
@@ -187,13 +218,15 @@ class Session:
 
         If the first events wanted were rotated away, `seq` jumps.
         """
-        deadline = Deadline(timeout)
+        deadline, silence = Deadline(timeout), None
         while True:
             follow = follow and self._link.read().record.state not in ENDED
             with files.reporting("read the journal"):
                 for data in journal.read(self._link.folder, after):
                     after = data["seq"]
                     yield _event(data)
+            if silence:
+                raise silence
             if not follow:
                 return
             try:
@@ -202,6 +235,8 @@ class Session:
                 )
             except Ended:
                 follow = False
+            except Unanswered as error:  # it may have written more before it fell silent
+                follow, silence = False, error.as_failure()
             if follow and deadline.left() == 0:
                 raise HutchError("timeout", f"timed out following {self.name}", "it goes on untouched")
 
@@ -249,7 +284,10 @@ class Session:
         return self._link.read().record.meta
 
     def resume(self) -> None:
-        """Bring an ended agent's conversation back, with its arguments and this process's environment."""
+        """Bring an ended agent's conversation back, with its arguments and this process's environment.
+
+        A frozen keeper is woken instead, and one that does not answer is replaced.
+        """
         from hutch.client import start  # which makes Sessions, and so imports this module
 
         start.resume(self)

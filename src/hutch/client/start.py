@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import signal
 import socket
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, cast
 
-from hutch.client import ending
+from hutch.client import ending, frozen
 from hutch.client.keeper_process import KeeperProcess, spares
 from hutch.client.link import CALL_TIMEOUT
 from hutch.client.session import Session
@@ -24,6 +25,7 @@ from hutch.wire.connection import Connection
 from hutch.wire.methods import Method, P, R
 
 _START_TIMEOUT = 2 * CALL_TIMEOUT  # many starts at once share the cores
+_RESTART = "hutch was upgraded while this program ran; start the program again"
 
 
 def run(
@@ -41,13 +43,15 @@ def run(
     on_request: Literal["wait", "deny", "fail"] = "wait",
     trust: bool = False,
     record: bool = False,
+    owned: bool = False,
 ) -> Session:
-    """Start a program in a new session, which outlives this process.
+    """Start a program in a new session, which outlives this process unless it is `owned`.
 
     `prompt` is queued as turn 1. `agent` names a card, if the program's file name does not. `env` is added
     to this process's environment, or with `clean_env` to a minimal one. `size` is (columns, rows).
     `on_request` says what becomes of the agent's requests, `trust` answers its folder-trust dialog, and
-    `record` keeps its output as an asciicast.
+    `record` keeps its output as an asciicast. An `owned` session ends when this process does, however it
+    dies, or with the `with` block of the handle.
     """
     spec = specify(
         command,
@@ -63,27 +67,37 @@ def run(
         on_request=on_request,
         trust=trust,
         record=record,
+        owned=owned,
     )
     with starting(spec) as start:
         return start.finish()
 
 
-def check_resumable(stored: Stored) -> None:
+def check_resumable(session: Session) -> Stored:
+    stored = session._link.read()
     record = stored.record
-    if record.state not in ENDED:
+    if record.state not in ENDED and session._link.answers():
         raise HutchError("wrong_state", f"{record.name} is live", f"`hutch attach {record.name}` joins it")
     if stored.settings.owned:
-        raise HutchError("wrong_state", f"{record.name} belonged to another program", "resume it there")
+        raise HutchError(
+            "wrong_state",
+            f"{record.name} belonged to another program",
+            "resume it there, or start a new session with `hutch run`",
+        )
     is_agent = stored.settings.agent or record.lane != "pty"
     if not (is_agent and record.conversation):
         what = "has no conversation" if is_agent else "is a plain command, with no conversation"
         raise HutchError("wrong_state", f"{record.name} {what}", "start a new session with `hutch run`")
+    return stored
 
 
 def resume(session: Session) -> list[str]:
     """Returns warnings."""
-    stored = session._link.read()
-    check_resumable(stored)
+    if frozen.is_frozen(stored := session._link.read()):
+        frozen.signal_keeper(stored, signal.SIGCONT)
+        if session._link.answers():
+            return [f"the keeper of {stored.record.name} was only frozen, and goes on where it was"]
+    stored = check_resumable(session)
     record, settings = stored.record, stored.settings
     env = {name: os.environ[name] for name in settings.variable_names if name in os.environ}
     env |= settings.kept_variables
@@ -101,6 +115,8 @@ def resume(session: Session) -> list[str]:
         record=settings.recorded,
     )
     spec.home, spec.resume = session._home.path, session.id
+    if record.state not in ENDED:
+        ending.kill_keeper(stored)
     with starting(spec) as start:
         ending.end_survivors(stored)  # two agents must not write one conversation
         start.finish()
@@ -126,6 +142,7 @@ def specify(
     on_request: str = "wait",
     trust: bool = False,
     record: bool = False,
+    owned: bool = False,
 ) -> methods.Start:
     """Check all that can be checked before anything is made."""
     if on_request not in ("wait", "deny", "fail"):
@@ -159,6 +176,7 @@ def specify(
         on_request=cast(Any, on_request),
         trust=trust,
         record=record,
+        owned=owned,
     )
 
 
@@ -180,6 +198,7 @@ class Start:
         self._complaints = complaints
         prepared = self._call(methods.PREPARE, spec)
         self.session = Session(Home(spec.home), prepared.id, prepared.name)
+        self.session._owner = os.getpid() if spec.owned else None
         self.warnings = prepared.warnings
 
     def finish(self) -> Session:
@@ -211,7 +230,7 @@ def starting(spec: methods.Start) -> Iterator[Start]:
         ) from None
     with contextlib.closing(keeper):
         try:
-            yield Start(Connection(cast(socket.socket, keeper.link)), keeper.complaints, spec)
+            yield Start(Connection(cast(socket.socket, keeper.link), cure=_RESTART), keeper.complaints, spec)
         except BaseException:
             keeper.dismiss()
             raise

@@ -24,9 +24,8 @@ from hutch.store.home import Home, new_id, remove
 from hutch.system import host
 from hutch.terminal.keys import check_key
 from hutch.wire import methods
+from hutch.wire.methods import OWNER_SOCKET
 from hutch.wire.server import Caller, Server
-
-OWNER_SOCKET = "keeper.sock"
 
 _RESUME_LOCK_WAIT = 3.0  # a keeper that has just ended lets go within this; one that holds on is live
 _LASTING = ("parent", "meta", "created", "conversation", "usage", "quota", "artifacts")

@@ -1,24 +1,39 @@
 """The client's end of a connection to a keeper. It blocks, and makes one call at a time."""
 
+import functools
 import socket
 import time
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
 from hutch.model import codec
+from hutch.model.text import one_line
 from hutch.wire import gate, messages
 from hutch.wire.framing import LineReader
 from hutch.wire.methods import Method, P, R
+from hutch.wire.pulse import SEND_FLAGS, Pulse
+
+T = TypeVar("T")
 
 _READ_BYTES = 1 << 16
-# A program that has restored the default for SIGPIPE must not die because a keeper did.
-SEND_FLAGS = getattr(socket, "MSG_NOSIGNAL", 0)
+
+
+@functools.lru_cache(maxsize=256)
+def warn(text: str) -> None:
+    """Once for each text. It goes to standard error, unless the host program has set up logging."""
+    import logging
+
+    logging.getLogger("hutch").warning("hutch: %s", one_line(text))
 
 
 class Connection:
-    """Raises TimeoutError past a deadline, and ConnectionError when the keeper goes away."""
+    """Raises TimeoutError past a deadline, ConnectionError when the keeper goes away, and with a `pulse`
+    Silent when it stops answering. `cure` is the hint for a skew."""
 
-    def __init__(self, link: socket.socket) -> None:
+    def __init__(self, link: socket.socket, pulse: Pulse | None = None, cure: str = gate.cure()) -> None:
         self.socket = link
+        self.pulse = pulse or Pulse(0, None)
+        self._cure = cure
         self._lines = LineReader()
         self._calls = 0
 
@@ -27,26 +42,39 @@ class Connection:
 
     def __exit__(self, *_: object) -> None:
         self.socket.close()
+        self.pulse.close()
 
     def call(self, method: Method[P, R], params: P, deadline: float | None) -> R:
         """`deadline` is a time on the monotonic clock."""
         self._calls += 1
-        versions = {gate.KEY: gate.OURS} if self._calls == 1 else {}
-        self._limit(deadline)
-        request = messages.line(id=self._calls, method=method.name, params=params, **versions)
-        self.socket.sendall(request, SEND_FLAGS)
+        versions = {gate.KEY: gate.statement()} if self._calls == 1 else {}
+        self._send(messages.line(id=self._calls, method=method.name, params=params, **versions), deadline)
         data, reply = self._read_reply(deadline)
-        gated = self._calls == 1 and method.gate.exempt is None
-        if gated and (skew := gate.find_skew(reply.get(gate.KEY), we="client", they="keeper")):
-            raise skew
+        if versions and method.gate.exempt is None:
+            self._check_versions(reply.get(gate.KEY), gate.is_waived(versions[gate.KEY]))
         if "error" in reply:
             raise messages.error_from(reply["error"])
         return messages.convert_result(reply.get("result"), method.result, data)
 
+    def _check_versions(self, stated: Any, waived: bool) -> None:
+        if skew := gate.find_skew(stated, we="client", they="keeper", hint=self._cure):
+            if not waived:
+                raise skew
+            warn(f"going on because of HUTCH_ALLOW_VERSION_SKEW=1, though {skew.message}")
+
+    def _send(self, request: bytes, deadline: float | None) -> None:
+        unsent = memoryview(request)
+
+        def send() -> int:
+            return self.socket.send(unsent, SEND_FLAGS)
+
+        while unsent:
+            unsent = unsent[self._patiently(send, deadline) :]
+
     def _read_reply(self, deadline: float | None) -> tuple[bytes, dict[str, Any]]:
         while True:
             while (data := self._lines.next()) is None:
-                self._lines.feed(self._receive(deadline))
+                self._lines.feed(self.receive(deadline))
             try:
                 reply = codec.decode(data)
             except ValueError as error:
@@ -56,14 +84,24 @@ class Connection:
             if "method" not in reply:  # a newer keeper may notify
                 return data, reply
 
-    def _receive(self, deadline: float | None) -> bytes:
-        self._limit(deadline)
-        if data := self.socket.recv(_READ_BYTES):
+    def receive(self, deadline: float | None, size: int = _READ_BYTES) -> bytes:
+        if data := self._patiently(lambda: self.socket.recv(size), deadline):
+            self.pulse.heard()
             return data
         raise ConnectionResetError("the keeper closed the connection")
 
-    def _limit(self, deadline: float | None) -> None:
-        self.socket.settimeout(None if deadline is None else max(deadline - time.monotonic(), 1e-6))
+    def _patiently(self, operation: Callable[[], T], deadline: float | None) -> T:
+        while True:
+            left = self.pulse.left()
+            if deadline is not None:
+                left = min(left, deadline - time.monotonic())
+            self.socket.settimeout(max(left, 1e-6))
+            try:
+                return operation()
+            except TimeoutError:
+                if deadline is not None and time.monotonic() >= deadline:
+                    raise
+            self.pulse.check()
 
     def take_unread(self) -> bytes:
         """What followed the last reply, for a connection that goes on in frames."""

@@ -17,6 +17,7 @@ PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, FAILED = (
     -32000,
 )
 QUOTED_BYTES = 1024
+_CAUSE_LENGTH = 200  # a decoder's complaint may quote a value of any length
 
 
 def line(**members: object) -> bytes:
@@ -43,6 +44,8 @@ def quote(data: bytes) -> str:
 
 
 def undecodable(cause: object, data: bytes) -> HutchError:
+    if len(cause := str(cause)) > _CAUSE_LENGTH:  # the field is named at the end
+        cause = f"{cause[: _CAUSE_LENGTH // 2]}...{cause[-_CAUSE_LENGTH // 2 :]}"
     return HutchError(
         "protocol",
         f"the keeper's reply does not decode ({cause}): {quote(data)}",
@@ -53,5 +56,13 @@ def undecodable(cause: object, data: bytes) -> HutchError:
 def convert_result(value: Any, kind: type[T], data: bytes) -> T:
     try:
         return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise undecodable(error, data) from None
+
+
+def decode(data: bytes, kind: type[T]) -> T:
+    try:
+        value = codec.decode(data)
+    except ValueError as error:
+        raise undecodable(error, data) from None
+    return convert_result(value, kind, data)

@@ -12,6 +12,7 @@ from hutch.model.screen import Screen
 
 # Authority comes from the socket: the starter's private pair, the owner's socket, or the callback socket.
 Access = Literal["starter", "owner", "callback"]
+OWNER_SOCKET = "keeper.sock"
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -218,9 +219,7 @@ RESIZE = Method("resize", Resize, Nothing, access="owner", gate=GATED)
 ATTACH = Method("attach", Attach, Nothing, access="owner", gate=GATED)
 VISIT = Method("visit", Nothing, Position, access="owner", gate=GATED)
 EXPLAIN = Method("explain", Nothing, Explanation, access="owner", gate=GATED)
-PING = Method(
-    "ping", Nothing, Nothing, access="owner", gate=Gate("it only shows that the keeper answers")
-)
+PING = Method("ping", Nothing, Nothing, access="owner", gate=Gate("it only shows that the keeper answers"))
 STOP = Method("stop", Stop, Stopped, access="owner", gate=Gate("stopping is the way out of a skew"))
 
 HOOK = Method("hook", Hook, Decision, access="callback", gate=Gate("the helper is the keeper's own copy"))

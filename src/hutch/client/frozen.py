@@ -1,0 +1,29 @@
+"""Keepers that a signal has stopped, told from the process table with no call. `ls` loads this."""
+
+from msgspec.structs import replace
+
+from hutch.model.records import ENDED, Record
+from hutch.store.folder import Stored
+from hutch.system import host
+
+
+def is_frozen(stored: Stored) -> bool:
+    pid, keeper = stored.record.keeper_pid, stored.keeper
+    return (
+        stored.record.state not in ENDED
+        and host.is_stopped(pid)
+        and (keeper.boot, keeper.started) == (host.boot_id(), host.start_time(pid))
+    )
+
+
+def as_shown(stored: Stored) -> Record:
+    """Nothing watches the agent of a frozen keeper, so what its record says is no longer known."""
+    if is_frozen(stored):
+        return replace(stored.record, state="lost", source="process", needs=None, requests=[])
+    return stored.record
+
+
+def signal_keeper(stored: Stored, number: int) -> None:
+    """Never another process that has its pid, here or on a machine that shares the home."""
+    if stored.keeper.started is not None and stored.keeper.boot == host.boot_id():
+        host.signal_started(stored.record.keeper_pid, stored.keeper.started, number)
