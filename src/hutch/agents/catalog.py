@@ -119,7 +119,8 @@ def load(directory: str | None, check_key: KeyCheck) -> Catalog:
             catalog.faults[name] = HutchError("bad_config", f"{path}: {error}", _CURE)
             programs = own.get("programs", name)
             for program in (name, *(programs if isinstance(programs, list) else [programs])):
-                catalog.faulty_programs[str(program)] = name
+                if isinstance(program, str):
+                    catalog.faulty_programs[program] = name
     return catalog
 
 

@@ -1,7 +1,10 @@
 """Checks a user's card, and names the key that is wrong. msgspec alone does not name a table's keys."""
 
+import functools
+import math
 import os
 import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +13,14 @@ from msgspec import inspect
 
 from hutch.agents.card import Card, Hooks
 
+CARD_DEPTH = 32
+
 
 def validate(table: dict[str, Any], check_key: Callable[[str], None]) -> None:
     """Raises ValueError."""
-    _Checker(check_key).check(table, inspect.type_info(Card), "")
+    for key, value in table.items():
+        _check_plain(value, key)
+    _Checker(check_key).check(table, _shape(), "")
     try:
         card = msgspec.convert(table, Card)
     except msgspec.ValidationError as error:
@@ -27,6 +34,27 @@ def validate(table: dict[str, Any], check_key: Callable[[str], None]) -> None:
                 raise ValueError(f"dialogs.{name}.{verb}.keys: it names no key")
     if card.hooks:
         _check_hooks(card.hooks)
+
+
+@functools.cache
+def _shape() -> inspect.Type:
+    return inspect.type_info(Card)
+
+
+def _check_plain(value: Any, path: str, depth: int = 1) -> None:
+    """Some keys take any value, and send it to an agent as JSON. TOML has more kinds, and no bottom."""
+    if depth > CARD_DEPTH:
+        raise ValueError(f"{path}: the values are nested more than {CARD_DEPTH} levels deep")
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _check_plain(item, f"{path}.{key}", depth + 1)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            _check_plain(item, f"{path}[{index}]", depth + 1)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{path}: {value} is not a number that JSON can hold")
+    elif isinstance(value, int) and abs(value) >= 1 << 64:
+        raise ValueError(f"{path}: the number is too large")
 
 
 def _check_hooks(hooks: Hooks) -> None:
@@ -82,10 +110,11 @@ class _Checker:
             if title[:1] == ["key"]:
                 self._check_key(value)
             elif title[:1] == ["pattern"]:
-                groups = re.compile(value, re.MULTILINE).groupindex
+                with warnings.catch_warnings(action="error"):  # `[[:alpha:]]` does not mean what it seems to
+                    groups = re.compile(value, re.MULTILINE).groupindex
                 if missing := [group for group in title[1:] if group not in groups]:
                     raise ValueError(f"the pattern needs a group (?P<{missing[0]}>...)")
-        except (ValueError, re.error, OverflowError, RecursionError) as error:
+        except (ValueError, re.error, OverflowError, RecursionError, Warning) as error:
             raise ValueError(f"{path}: {error}") from None
 
 

@@ -32,7 +32,9 @@ _CONTROL_CODES = dict(zip(" 2345678/?\x7f", "\0\0\x1b\x1c\x1d\x1e\x1f\x7f\x1f\x7
 def parse_key(name: str) -> tuple[str, int]:
     """A character or a function key's lower-case name, and the modifiers. Raises ValueError."""
     key, modifiers = name, 0
-    while prefix := next((each for each in _PREFIXES if key.lower().startswith(each)), None):
+    while prefix := next((each for each in _PREFIXES if key[: len(each)].lower() == each), None):
+        if modifiers & _PREFIXES[prefix]:  # else a name of a million prefixes would hold the keeper up
+            break
         key, modifiers = key[len(prefix) :], modifiers | _PREFIXES[prefix]
     if len(key) == 1 and (key.isprintable() or key in _CHARACTERS.values()):
         if "A" <= key <= "Z":
@@ -47,7 +49,7 @@ def parse_key(name: str) -> tuple[str, int]:
     if key in _LETTER_KEYS or key in _PF_KEYS or key in _TILDE_KEYS:
         return key, modifiers
     raise ValueError(
-        f"unknown key {name!r}: use one character or Enter, Esc, Tab, Backspace, Space, Up, Down, "
+        f"unknown key {name[:80]!r}: use one character or Enter, Esc, Tab, Backspace, Space, Up, Down, "
         "Left, Right, Home, End, PageUp, PageDown, Insert, Delete or F1 to F12, after any of C-, M-, S-"
     )
 

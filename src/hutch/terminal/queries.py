@@ -74,6 +74,8 @@ _SIXEL = re.compile(rb"P[0-9;]*q")
 class QueryFilter:
     """One for each session. `unfinished` is `Emulator.unfinished()` at the moment when filtering starts."""
 
+    _broken = b""  # the start of a character that the held sequence has cut short
+
     def __init__(self, unfinished: bytes = b"") -> None:
         self._held = bytearray(unfinished)
 
@@ -86,10 +88,14 @@ class QueryFilter:
             self._held.clear()
         if _ESC in data:
             data = _SEQUENCE.sub(self._rewrite, data)
-        if not self._held and data[-1:] >= b"\x80" and (cut := _CUT_CHARACTER.search(data[-3:])):
-            self._held += cut[0]
+        data, self._broken = self._broken + data.replace(_ENQUIRY, b""), b""
+        if data[-1:] >= b"\x80" and (cut := _CUT_CHARACTER.search(data[-3:])):
             data = data[: -len(cut[0])]
-        return data.replace(_ENQUIRY, b"")
+            if self._held:
+                self._broken = cut[0]
+            else:
+                self._held += cut[0]
+        return data
 
     def _hold(self, data: bytes) -> None:
         held = self._held

@@ -37,10 +37,11 @@ class LineReader:
 
     def lines(self, data: bytes) -> list[bytes]:
         """Feed `data`, and take every whole line. Far cheaper than `next` on a flood of short ones."""
-        if len(self._buffer) + len(data.partition(b"\n")[0]) > self._limit:
+        first, *lines = data.split(b"\n")
+        later = max(map(len, lines), default=0) if len(data) > self._limit else 0
+        if max(len(self._buffer) + len(first), later) > self._limit:
             self._buffer = bytearray()
             raise _too_long("line", self._limit)
-        first, *lines = data.split(b"\n")
         self._buffer += first
         if not lines:
             return []
