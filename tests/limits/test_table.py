@@ -1,0 +1,61 @@
+"""The table of limits in the reference says what the code does."""
+
+import re
+from pathlib import Path
+
+from hutch.agents import catalog, reports, validation
+from hutch.keeper import ledger
+from hutch.lanes.pty import watch
+from hutch.lanes.structured import base
+from hutch.model import limits
+from hutch.store import journal
+
+UNITS = {"": 1, "KiB": 1 << 10, "Mi": 1 << 20, "MiB": 1 << 20, "GiB": 1 << 30}
+ROWS = {
+    "A prompt": [limits.PROMPT_BYTES],
+    "Queued prompts": [limits.QUEUED_PROMPTS],
+    "An idempotency key": [limits.KEY_LENGTH, limits.KEYS],
+    "Meta": [limits.META_KEYS, limits.META_BYTES],
+    "Screen size": [*limits.MIN_SIZE, *limits.MAX_SIZE],
+    "Attached terminals": [limits.VIEWERS],
+    "Input that the program has not read": [limits.INPUT_BYTES],
+    "A message on a socket": [limits.LINE_BYTES, limits.CONNECTIONS],
+    "A line from an agent": [limits.LINE_BYTES],
+    "A reply on": [limits.REPLY_CHARACTERS],
+    "An agent's open requests": [base.OPEN_REQUESTS],
+    "Status reports in the output": [watch.REPORTS_A_SECOND, watch.REPORT_BURST],
+    "Reports on the callback socket": [limits.REPORTS_A_SECOND],
+    "Previews, artifacts, quotas": [limits.NOTES, limits.NOTE_LENGTH],
+    "A tool's input": [reports.INPUT_LENGTH, reports._INPUT_DEPTH],
+    "Notices": [ledger.NOTICES_A_MINUTE],
+    "The journal": [journal.SEGMENTS, journal.SEGMENT_BYTES],
+    "A recording": [limits.CAST_BYTES],
+    "A card": [catalog.CARD_BYTES, validation.CARD_DEPTH],
+}
+NOT_LIMITS = {"KIB", "MIB", "DEFAULT_SIZE", "STOP_GRACE", "SWEEP_GRACE", "MAX_SECONDS"}
+
+
+def table():
+    """The numbers in each row's second column, by its first."""
+    reference = (Path(__file__).parents[2] / "docs/reference.md").read_text()
+    section = reference.partition("\n## Limits\n")[2].partition("\n## ")[0]
+    return {
+        what: [
+            float(digits.replace(",", "")) * UNITS[unit]
+            for digits, unit in re.findall(r"(\d+(?:[,.]\d+)*)(?: ([KMG]iB?))?", limit)
+        ]
+        for what, limit in re.findall(r"^\| (.+?) \| (.+?) \|", section, re.MULTILINE)
+    }
+
+
+def test_each_row_has_the_numbers_of_the_code():
+    rows = table()
+    for start, numbers in ROWS.items():
+        assert numbers in [found for what, found in rows.items() if what.startswith(start)], start
+
+
+def test_no_limit_is_missing_from_the_table():
+    listed = {number for numbers in table().values() for number in numbers}
+    for name, value in vars(limits).items():
+        if name.isupper() and isinstance(value, int | float | tuple) and name not in NOT_LIMITS:
+            assert set(value if isinstance(value, tuple) else [value]) <= listed, name
