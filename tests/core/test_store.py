@@ -76,14 +76,14 @@ def test_rotation_drops_the_oldest_and_log_says_so(cli, ended, monkeypatch):
 
 
 def test_a_full_disk_leaves_no_gap_and_no_half_line(folder, monkeypatch):
-    def write_half(descriptor, data):
-        os.write(descriptor, data[: len(data) // 2])
+    def tear(descriptor, data):
+        os.write(descriptor, data[:20])
         raise OSError(errno.ENOSPC, "full")
 
     append(folder, "a")
     writer = journal.Journal(folder)
     with monkeypatch.context() as patch:
-        patch.setattr(files, "write_all", write_half)
+        patch.setattr(files, "write_all", tear)
         patch.setattr(journal, "UNWRITTEN_BYTES", 100)
         for text in "bcdef":
             writer.add("text", text=text)

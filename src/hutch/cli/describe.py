@@ -29,7 +29,10 @@ def state(record: Record) -> tuple[str, str | None]:
 
 
 def age(timestamp: str) -> str:
-    seconds = max(time.time() - datetime.datetime.fromisoformat(timestamp).timestamp(), 0)
+    try:
+        seconds = max(time.time() - datetime.datetime.fromisoformat(timestamp).timestamp(), 0)
+    except (ValueError, OverflowError):  # one damaged record must not cost the whole list
+        return "?"
     for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= length:
             return f"{seconds // length:.0f}{unit}"

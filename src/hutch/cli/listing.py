@@ -20,11 +20,12 @@ def _hooks(record: Record) -> str:
     return f"silent, so replies and details may be missing; {record.hooks_cure}, then stop and resume it"
 
 
-def _records(where: list[listing.Condition]) -> list[Record]:
-    def warn(error: HutchError) -> None:
-        output.note(f"{error.message}; {error.hint}")
+def _warn(error: HutchError) -> None:
+    output.note(f"{error.message}; {error.hint}")
 
-    return listing.records(Home(), where, warn)
+
+def _records(where: list[listing.Condition]) -> list[Record]:
+    return listing.records(Home(), where, _warn)
 
 
 def _row(record: Record) -> list[output.Styled]:
@@ -87,6 +88,8 @@ def show(session: str, explain: bool, as_json: bool) -> None:
 
     found = get(session)
     record, evidence = found.record(), found.explain() if explain else []
+    if warning := found._link.folder.warning(record):
+        _warn(warning)
     if as_json:
         output.as_json(msgspec.to_builtins(record) | ({"explain": evidence} if explain else {}))
         return

@@ -77,3 +77,5 @@ def log(session: str, follow: bool, after: int, cast: bool, timeout: float | Non
             print(one_line(f"{event.seq:>4} {event.time[:19]}Z {event.type:7} {_words(event)}"))
         if follow:
             sys.stdout.flush()
+    if warning := found._link.folder.behind_warning():
+        output.note(f"{warning.message}; {warning.hint}")

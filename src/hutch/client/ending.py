@@ -4,13 +4,14 @@ import contextlib
 import signal
 import time
 
-from hutch.client import frozen
+from hutch.client import frozen, unreadable
 from hutch.client.link import Deadline, Link, Unanswered
 from hutch.model.errors import HutchError
 from hutch.model.limits import STOP_GRACE, check_seconds
 from hutch.model.records import ENDED, timestamp
 from hutch.process import survivors
 from hutch.store import files, home
+from hutch.store.damage import Unreadable
 from hutch.store.folder import Stored
 from hutch.store.journal import Journal
 from hutch.system import host
@@ -22,7 +23,12 @@ _KEEPER_ALLOWANCE = survivors.KILL_WAIT + 3  # after the grace time; then the ke
 def stop(link: Link, grace: float, timeout: float | None) -> None:
     check_seconds("the grace time", grace)
     deadline = Deadline(timeout)
-    stored = link.read()
+    try:
+        stored = link.read()
+    except Unreadable as damage:
+        if unreadable.stop(link.folder, damage, grace):
+            return
+        raise
     left: list[int] = []
     if stored.record.state not in ENDED:
         left = _ask_keeper(link, stored, grace, deadline)
@@ -32,7 +38,7 @@ def stop(link: Link, grace: float, timeout: float | None) -> None:
         left = survivors.end(mark, grace) if (mark := _local_mark(stored)) else []
         if not left:
             _record_end(link)
-    elif not left:
+    elif not (left or _lingers(link)):
         _await_keeper(stored)
         left = survivors.end(mark, grace) if (mark := _local_mark(stored)) else []
     if left:
@@ -72,6 +78,11 @@ def _ask_keeper(link: Link, stored: Stored, grace: float, deadline: Deadline) ->
         return []
 
 
+def _lingers(link: Link) -> bool:
+    """Its keeper has ended the processes, and holds the last events until the disk has room."""
+    return link.folder.behind and files.is_locked(link.folder.lock)
+
+
 def _await_keeper(stored: Stored) -> None:
     """It outlives its last record only to hand attached terminals their last output."""
     deadline = time.monotonic() + STOP_GRACE
@@ -87,7 +98,7 @@ def _local_mark(stored: Stored) -> int | None:
 
 def _record_end(link: Link) -> None:
     """The status of a program whose keeper died is not known, and stays null."""
-    with files.reporting("update the record"), link.folder.editing() as stored:
+    with files.reporting("update the record"), link.folder.editing(ending=True) as stored:
         if stored.record.state == "exited":
             return
         stored.record.state, stored.record.changed = "exited", timestamp()
@@ -101,13 +112,18 @@ def _record_end(link: Link) -> None:
 def remove(link: Link, force: bool) -> None:
     try:
         stored = link.read()
-    except HutchError as error:
-        if not (force and error.code == "storage") or files.is_locked(link.folder.lock):
+    except Unreadable as damage:
+        if not force:
             raise
+        unreadable.stop(link.folder, damage, STOP_GRACE)
     else:
         name, mark = stored.record.name, _local_mark(stored)
         if force:
-            stop(link, STOP_GRACE, None)
+            try:
+                stop(link, STOP_GRACE, None)
+            except HutchError as error:
+                if error.code != "storage":  # the end need not be written into files that are about to go
+                    raise
         elif stored.record.state not in ENDED:
             raise HutchError(
                 "wrong_state", f"{name} is still live", f"`hutch stop {name}` first, or add --force"
@@ -119,6 +135,9 @@ def remove(link: Link, force: bool) -> None:
                 f"`hutch stop {name}` ends them",
             )
     with files.reporting("remove the session"):
+        with contextlib.suppress(Unreadable):
+            if (stored := link.read()).record.state == "exited" and _lingers(link):
+                end_survivors(stored)
         try:
             with files.locked(link.folder.lock):
                 home.remove(link.folder)

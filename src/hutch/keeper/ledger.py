@@ -5,6 +5,7 @@ together, and waiters wake only afterwards, so what a waiter is told is already 
 """
 
 import asyncio
+import contextlib
 import os
 from collections import Counter
 from collections.abc import Callable
@@ -35,6 +36,8 @@ class Ledger:
         self._unseen: str | None = None
         self._announced: tuple[str, str | None] | None = None
         self._record_changed = False
+        self._behind = False  # the record is flagged, or should be
+        self._screen: tuple[tuple[int, int], bytes] | None = None  # until the disk has taken it
         self._pending: asyncio.Handle | None = None
         self._retry: asyncio.TimerHandle | None = None
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
@@ -89,6 +92,10 @@ class Ledger:
         elif self._notices == NOTICES_A_MINUTE + 1:
             self.add_event("notice", message="too many notices; the rest of this minute's are dropped")
 
+    def save_screen(self, size: tuple[int, int], paint: bytes) -> None:
+        self._screen = size, paint
+        self.wake()
+
     def wake(self) -> None:
         """Write what has changed and look at the waiters, at the end of this step."""
         if self._pending is None:
@@ -101,15 +108,17 @@ class Ledger:
         try:
             self._write()
         except OSError as error:  # a full disk ends no session
-            if self._retry is None:
-                self.notice(f"cannot write to {self.folder.path}: {error.strerror}; trying again")
-            else:
+            if self._retry:
                 self._retry.cancel()
+            elif not self.ended:  # `exit` stays the last event
+                self.notice(f"cannot write to {self.folder.path}: {error.strerror}; trying again")
             self._retry = self._loop.call_later(RETRY_WRITE, self.flush)
         else:
             if self._retry:
                 self._retry.cancel()
                 self._retry = None
+                if not self.ended:
+                    self.notice("the disk can be written again")
         for waiter, condition in self._waiters.items():
             if not waiter.done() and condition():
                 waiter.set_result(None)
@@ -117,12 +126,29 @@ class Ledger:
     def _write(self) -> None:
         if self._lock is None or self.stored.staged:  # a start that is undone leaves no event behind
             return
+        behind, refusal = False, None
         try:
             self.journal.flush()
-        finally:
-            if self._record_changed:
-                self.folder.write(self.stored)
+        except OSError as error:
+            behind, refusal = True, error
+        try:
+            if self._screen:
+                self.folder.save_screen(*self._screen)
+                self._screen = None
+        except OSError as error:  # nobody reads a live session's saved screen
+            behind, refusal = behind or self.ended, error
+        try:
+            if self._record_changed or (self._behind and not behind):
+                self.folder.write(self.stored, behind)
                 self._record_changed = False
+        except OSError as error:
+            behind, refusal = True, error
+        self._behind = behind
+        if behind:
+            with contextlib.suppress(OSError):
+                self.folder.flag_behind(exited=self.record.state == "exited")
+        if refusal:
+            raise refusal
 
     def commit(self) -> None:
         """Make the session visible. Raises OSError if that could not be written."""
@@ -135,6 +161,16 @@ class Ledger:
             raise
         self._record_changed = False
 
+    async def written(self, give_up: Callable[[], object]) -> None:
+        """Return when the disk has taken all, or nobody can want it: the session's folder is gone."""
+
+        def done() -> object:
+            return self._retry is None or give_up() or not os.path.exists(self.folder.lock)
+
+        self.flush()
+        if not done():
+            await self._wait(done)
+
     def close(self) -> None:
         """Leave the files to the clients."""
         self.flush()
@@ -146,8 +182,11 @@ class Ledger:
         """Return when the condition has held after a change, or the session has ended."""
         if condition() or self.ended:
             return
+        await self._wait(lambda: condition() or self.ended)
+
+    async def _wait(self, condition: Callable[[], object]) -> None:
         waiter: asyncio.Future[None] = self._loop.create_future()
-        self._waiters[waiter] = lambda: condition() or self.ended
+        self._waiters[waiter] = condition
         try:
             await waiter
         finally:

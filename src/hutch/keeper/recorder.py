@@ -1,6 +1,7 @@
 """Writes a `--record`ed session's output as an asciicast v2. Input is never recorded."""
 
 import codecs
+import contextlib
 import os
 import time
 
@@ -21,12 +22,12 @@ class Recorder:
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         path = ledger.folder.file(CAST)
         self._descriptor: int | None = files.create(path, os.O_APPEND)
-        self._bytes = os.fstat(self._descriptor).st_size
-        self._size: tuple[int, int] | None = None
         began = _began(path)
+        self._bytes = _whole_lines(path) if began else 0
+        os.ftruncate(self._descriptor, self._bytes)  # drops a line that a dying keeper tore
+        self._size: tuple[int, int] | None = None
         self._zero = time.monotonic() - (max(time.time() - began, 0) + 1 if began else 0)
         if began:
-            self._write(b"\n")  # ends a line that a dying keeper tore
             self._record("\x1bc")
         else:
             cols, rows = self._size = display.emulator.size
@@ -53,8 +54,22 @@ class Recorder:
             problem = error.strerror
         if problem:  # a recording with a hole would replay to a wrong screen
             self._ledger.notice(f"the recording has stopped: {problem}")
+            with contextlib.suppress(OSError):
+                os.ftruncate(self._descriptor, self._bytes - len(line))
             os.close(self._descriptor)
             self._descriptor = None
+
+
+def _whole_lines(path: str) -> int:
+    """The length of the file up to its last newline."""
+    with open(path, "rb") as file:
+        end = file.seek(0, os.SEEK_END)
+        while end:
+            start = file.seek(max(end - MIB, 0))
+            if length := file.read(end - start).rfind(b"\n") + 1:
+                return start + length
+            end = start
+    return 0
 
 
 def _began(path: str) -> float | None:

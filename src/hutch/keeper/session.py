@@ -70,7 +70,7 @@ class Session:
         self.survivors: list[int] = []
         self.screen_watchers = 0
         self._stop_grace: asyncio.Future[float] = self._loop.create_future()
-        self._abandoned = False
+        self._abandoned = self._leaving = False
         self._active_at = self._saved_at = self._loop.time()
         self._saved_revision = 0
         self._tidying: asyncio.TimerHandle | None = None
@@ -122,10 +122,7 @@ class Session:
     def _save_screen(self, history: int | None) -> None:
         emulator = self.display.emulator
         self._saved_revision, self._saved_at = self.display.revision, self._loop.time()
-        try:
-            self.ledger.folder.save_screen(emulator.size, capture.save(emulator, history))
-        except OSError as error:
-            self.ledger.notice(f"cannot save the screen: {error.strerror}")
+        self.ledger.save_screen(emulator.size, capture.save(emulator, history))
 
     def stop(self, grace: float) -> None:
         if self._stop_grace.done():
@@ -136,6 +133,8 @@ class Session:
     def abandon(self, grace: float) -> None:
         """End the processes but record no exit, so that the session reads as `lost`."""
         self._abandoned = not self._stop_grace.done()
+        self._leaving = True
+        self.ledger.wake()
         self.stop(grace)
 
     async def serve(self) -> None:
@@ -174,9 +173,10 @@ class Session:
         callers = list(self._server.callers)
         if calls := [call for caller in callers if caller.access == "owner" for call in caller.calls]:
             await asyncio.wait(calls, timeout=0 if self._abandoned else LINGER_AFTER_STOP)
-        self.ledger.close()
         for caller in callers:
             caller.transport.close()
+        await self.ledger.written(give_up=lambda: self._leaving)
+        self.ledger.close()
         relayed = self.terminal and self.terminal.viewers.relayed
         patience = LINGER_AFTER_STOP if stopped else None if relayed else LINGER
         with contextlib.suppress(TimeoutError):

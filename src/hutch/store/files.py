@@ -1,6 +1,7 @@
 """Atomic files, locks and private directories."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import shlex
@@ -12,6 +13,12 @@ from hutch.model.errors import HutchError
 
 FORMAT = 1  # of the record, the journal and the last screen
 LOCK_WAIT = 10.0  # holders need milliseconds, so a longer wait means a frozen one
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
+
+def open_at_once(path: str, flags: int) -> int:
+    """An opener for `open`. A pipe in the place of a file would otherwise hang the reader."""
+    return os.open(path, flags | os.O_NONBLOCK)
 
 
 def create(path: str, flags: int = os.O_TRUNC, mode: int = 0o600) -> int:
@@ -27,7 +34,11 @@ def write_all(descriptor: int, data: bytes) -> None:
 def replace(path: str, data: bytes, mode: int = 0o600) -> None:
     """Readers see the old content or the new. The caller is the only writer, so one draft name does."""
     draft = path + ".new"
-    descriptor = create(draft, mode=mode)
+    try:
+        descriptor = create(draft, os.O_EXCL, mode)
+    except FileExistsError:  # a killed writer's, whose mode must not be passed on
+        os.unlink(draft)
+        descriptor = create(draft, os.O_EXCL, mode)
     try:
         write_all(descriptor, data)
         os.replace(draft, path)
@@ -72,7 +83,7 @@ def locked(path: str) -> Iterator[None]:
 
 def is_locked(path: str) -> bool:
     try:
-        descriptor = os.open(path, os.O_RDONLY)
+        descriptor = open_at_once(path, os.O_RDONLY)
     except FileNotFoundError:
         return False
     try:
@@ -102,8 +113,11 @@ def reporting(action: str) -> Iterator[None]:
         yield
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
+        cure = "check the permissions there"
+        if error.errno in NO_ROOM:
+            cure = "make room on that disk (`hutch rm` deletes an ended session's files)"
         raise HutchError(
             "storage",
             f"cannot {action}: {error.strerror}{where}",
-            "check the free space and permissions there, or set HUTCH_HOME to another directory",
+            f"{cure}, or set HUTCH_HOME to another directory",
         ) from error

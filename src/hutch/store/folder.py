@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,10 +11,16 @@ from msgspec import Struct
 
 from hutch.model import codec
 from hutch.model.errors import HutchError
-from hutch.model.records import ENDED, Record
+from hutch.model.limits import clamp_size
+from hutch.model.records import ENDED, Record, timestamp
 from hutch.store import files
+from hutch.store.damage import Unreadable
 
 CAST = "output.cast"
+
+# Modes of record.json, by which a writer says that the disk refused it: a change of mode needs no room.
+# Both lack the write bit, so that no `chmod -R 700` can raise them. The next record lowers them.
+_BEHIND, _BEHIND_AND_EXITED = 0o400, 0o500
 
 
 class KeeperInfo(Struct, frozen=True, kw_only=True):
@@ -59,6 +66,7 @@ class Folder:
         self.lock = self.file("lock")
         self._record = self.file("record.json")
         self._found: dict[str, Any] = {}  # as it was on disk, with any fields of a newer build
+        self.behind = False  # at the last read, the files lacked something that the disk had refused
 
     def file(self, name: str) -> str:
         return f"{self.path}/{name}"
@@ -68,51 +76,104 @@ class Folder:
 
         The lock is probed first: a keeper writes its last record before it lets go.
         """
-        stored = self._load(files.is_locked(self.lock))[0]
+        stored = self._load(self._is_held())[0]
         if stored.record.state == "lost":  # or the first probe came before a new keeper had taken its lock
-            stored = self._load(files.is_locked(self.lock))[0]
+            stored = self._load(self._is_held())[0]
         return stored
 
-    def _load(self, alive: bool) -> tuple[Stored, dict[str, Any]]:
+    def _is_held(self) -> bool:
         try:
-            with open(self._record, "rb", buffering=0) as file:
-                raw = codec.decode(file.readall())
+            return files.is_locked(self.lock)
+        except NotADirectoryError:
+            raise
+        except OSError as error:
+            raise Unreadable(self.id, self.lock, str(error.strerror), b"", newer=False) from None
+
+    def _load(self, alive: bool) -> tuple[Stored, dict[str, Any]]:
+        content, newer = b"", False
+        try:
+            with open(self._record, "rb", buffering=0, opener=files.open_at_once) as file:
+                content, status = file.readall() or b"", os.fstat(file.fileno())
+            raw = codec.decode(content)
             if isinstance(raw, dict) and raw.get("format") != files.FORMAT:
+                newer = isinstance(raw.get("format"), int) and raw["format"] > files.FORMAT
                 raise ValueError(f"it has format {raw.get('format')}, and this build reads {files.FORMAT}")
             stored = msgspec.convert(raw, Stored)
+            if stored.record.id != self.id or not stored.record.command:
+                raise ValueError("it has another session's id, or no command")
         except FileNotFoundError:
-            raise
+            names = os.listdir(self.path)
+            if "record.json" in names or not any(name.startswith("journal-") for name in names):
+                raise  # being made just now
+            raise Unreadable(self.id, self._record, "it is missing", b"", newer=False) from None
         except (OSError, ValueError, msgspec.ValidationError) as error:
-            raise HutchError(
-                "storage",
-                f"cannot read {self._record}: {error}",
-                f"upgrade hutch if a newer build wrote it; else forget it with `hutch rm --force {self.id}`",
-            ) from None
-        record = stored.record
-        if not alive and record.state not in ENDED:
-            record.state, record.source, record.needs, record.requests = "lost", "process", None, []
+            raise Unreadable(self.id, self._record, str(error), content, newer) from None
+        record, mode = stored.record, stat.S_IMODE(status.st_mode)
+        self.behind = behind = mode in (_BEHIND, _BEHIND_AND_EXITED)
+        if record.state not in ENDED and (behind or not alive):
+            record.state = "exited" if mode == _BEHIND_AND_EXITED else "unknown" if alive else "lost"
+            record.source, record.needs, record.requests = "process", None, []
+            if behind:
+                record.changed = timestamp(status.st_ctime)
         return stored, raw
+
+    def flag_behind(self, exited: bool) -> None:
+        """For the holder of the lock, when the disk refuses: readers stop trusting the recorded state."""
+        mode = _BEHIND_AND_EXITED if exited else _BEHIND
+        if stat.S_IMODE(os.stat(self._record).st_mode) != mode:  # the time of the change is shown
+            os.chmod(self._record, mode)
+
+    def behind_warning(self) -> HutchError | None:
+        """For a reader of the other files, which may be whole even where the record cannot be read."""
+        try:
+            return self.warning(self.read().record)
+        except (OSError, Unreadable):
+            return None
+
+    def warning(self, record: Record) -> HutchError | None:
+        """What a reader should be told about the record that it has just read."""
+        if not self.behind:
+            return None
+        refused = f"the disk refused the files of {record.name}"
+        if not self._is_held():
+            return HutchError(
+                "storage", f"{refused}, so its last events are missing", "`hutch rm` forgets it"
+            )
+        lacking = "its status and last events" if record.state in ENDED else "its state and latest events"
+        return HutchError(
+            "storage",
+            f"{refused}, so {lacking} are not known here",
+            f"make room in {os.path.dirname(self.path)}, and its keeper writes them",
+        )
 
     def take_over(self) -> Stored:
         """The record of a session that has no keeper, for the new holder of its lock."""
         stored, self._found = self._load(alive=False)
         return stored
 
-    def write(self, stored: Stored) -> None:
+    def write(self, stored: Stored, behind: bool = False) -> None:
         """For the holder of the lock. Fields that this build does not know are kept."""
         content: object = stored
         if found := self._found:
             known = msgspec.to_builtins(stored)
             sections = {name: found.get(name, {}) | known[name] for name in ("record", "keeper", "settings")}
             content = found | known | sections
-        files.replace(self._record, codec.encode(content) + b"\n")
+        files.replace(self._record, codec.encode(content) + b"\n", _BEHIND if behind else 0o600)
 
     @contextlib.contextmanager
-    def editing(self) -> Iterator[Stored]:
-        """Change the record of a session that has no keeper."""
+    def editing(self, ending: bool = False) -> Iterator[Stored]:
+        """Change the record of a session that has no keeper. An `ending` is noted even on a full disk."""
+        if not ending and self._is_held() and (warning := self.behind_warning()):
+            raise warning  # its keeper holds on until there is room
         with files.locked(self.lock):
-            yield (stored := self.take_over())
-            self.write(stored)
+            stored = self.take_over()
+            try:
+                yield stored
+                self.write(stored)
+            except OSError as error:
+                if not (ending and error.errno in files.NO_ROOM):
+                    raise
+                self.flag_behind(exited=True)
 
     def save_screen(self, size: tuple[int, int], paint: bytes) -> None:
         header = codec.encode({"format": files.FORMAT, "size": size})
@@ -121,11 +182,11 @@ class Folder:
     def load_screen(self) -> tuple[tuple[int, int], bytes] | None:
         """The size and the terminal output that paints the last saved screen."""
         try:
-            with open(self.file("screen"), "rb") as file:
+            with open(self.file("screen"), "rb", opener=files.open_at_once) as file:
                 header = codec.decode(file.readline())
                 if header["format"] != files.FORMAT:
                     raise ValueError(f"it has format {header['format']}")
-                return msgspec.convert(header["size"], tuple[int, int]), file.read()
+                return clamp_size(msgspec.convert(header["size"], tuple[int, int])), file.read()
         except FileNotFoundError:
             return None
         except (OSError, ValueError, KeyError, TypeError, msgspec.ValidationError) as error:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from hutch.model.errors import HutchError
 from hutch.store import files
+from hutch.store.damage import Unreadable
 from hutch.store.folder import Folder, Stored
 
 _MIN_PREFIX = 4
@@ -42,35 +43,54 @@ class Home:
             except FileNotFoundError:
                 return []
 
-    def _read_all(self, on_damage: Callable[[HutchError], None] | None) -> Iterator[tuple[Folder, Stored]]:
+    def read_all(self) -> Iterator[tuple[Folder, Stored | Unreadable]]:
+        """Every session, with those that are staged or cannot be read."""
         for folder in self._folders():
             try:
                 if folder.id.isalnum():
                     yield folder, folder.read()
             except (FileNotFoundError, NotADirectoryError):
                 pass  # being made or removed just now
-            except HutchError as error:
-                if on_damage:
-                    on_damage(error)
+            except Unreadable as error:
+                yield folder, error
 
     def scan(self, on_damage: Callable[[HutchError], None] | None = None) -> list[tuple[Folder, Stored]]:
-        """Every committed session. One that cannot be read goes to `on_damage` and harms no other."""
-        return [(folder, stored) for folder, stored in self._read_all(on_damage) if not stored.staged]
+        """Every committed session. One that cannot be read harms no other.
+
+        `on_damage` hears of those, and of sessions whose files are behind.
+        """
+        found = []
+        for folder, stored in self.read_all():
+            if isinstance(stored, Stored) and not stored.staged:
+                found.append((folder, stored))
+            if on_damage and (
+                error := folder.warning(stored.record) if isinstance(stored, Stored) else stored
+            ):
+                on_damage(error)
+        return found
 
     def find(self, reference: str) -> tuple[Folder, str]:
-        """The folder and name of the session with this name, or else this id or id prefix."""
-        by_prefix = []
-        for folder, stored in self.scan():
-            if stored.record.name == reference:
-                return folder, reference
+        """The folder and name of the session with this name, or else this id or id prefix.
+
+        It may be one that cannot be read: reading it says why, and `rm --force` can reach it.
+        """
+        by_prefix, damaged = [], []
+        for folder, stored in self.read_all():
+            if isinstance(stored, Stored) and stored.staged:
+                continue
+            if (name := _name(folder, stored)) == reference:
+                if isinstance(stored, Stored):
+                    return folder, name
+                damaged.append((folder, name))
             if len(reference) >= _MIN_PREFIX and folder.id.startswith(reference):
-                by_prefix.append((folder, stored.record.name))
+                by_prefix.append((folder, name))
+        by_prefix = damaged or by_prefix
         if len(by_prefix) > 1:
             ids = ", ".join(sorted(f"{folder.id} ({name})" for folder, name in by_prefix))
             raise HutchError("ambiguous", f"{reference!r} matches {ids}", "give more of the id, or the name")
         if by_prefix:
             return by_prefix[0]
-        # A damaged one: reading it says how, and `rm --force` can reach it.
+        # One that is still starting, and already knows its own id.
         if reference.isalnum() and os.path.isdir(self.folder(reference).path):
             return self.folder(reference), reference
         raise HutchError("not_found", f"there is no session {reference[:80]!r}", "`hutch ls` lists them")
@@ -86,7 +106,7 @@ class Home:
                 yield
 
     def _names(self) -> dict[str, str]:
-        return {stored.record.name: folder.id for folder, stored in self._read_all(None)}
+        return {_name(folder, stored): folder.id for folder, stored in self.read_all()}
 
     def check_free(self, name: str, for_id: str | None = None) -> None:
         if self._names().get(name, for_id) != for_id:
@@ -108,19 +128,22 @@ class Home:
     def abandoned(self) -> Iterator[tuple[Folder, Stored | None]]:
         """What killed starts and removals left behind. Only meaningful under `naming`."""
         for folder in self._folders():
-            if not os.path.isdir(folder.path) or files.is_locked(folder.lock):
-                continue
-            if folder.id.endswith(_REMOVED):
-                yield folder, None
-                continue
             try:
-                if (stored := folder.read()).staged:
+                if not os.path.isdir(folder.path) or files.is_locked(folder.lock):
+                    continue
+                if folder.id.endswith(_REMOVED):
+                    yield folder, None
+                elif (stored := folder.read()).staged:
                     yield folder, stored
             except FileNotFoundError:
                 if _never_recorded(folder):
                     yield folder, None
-            except HutchError:
+            except (HutchError, OSError):
                 pass  # damaged or newer: not ours to delete
+
+
+def _name(folder: Folder, stored: Stored | Unreadable) -> str:
+    return stored.record.name if isinstance(stored, Stored) else stored.name or folder.id
 
 
 def _never_recorded(folder: Folder) -> bool:
@@ -133,7 +156,13 @@ def _never_recorded(folder: Folder) -> bool:
 def remove(folder: Folder) -> None:
     """The rename makes it vanish at once; a removal that is cut short is finished by the next start."""
     doomed = folder.path.removesuffix(_REMOVED) + _REMOVED
-    os.rename(folder.path, doomed)
+    try:
+        os.rename(folder.path, doomed)
+    except OSError as error:
+        if error.errno not in files.NO_ROOM:
+            raise
+        _delete(folder.path)  # the longer name needed room, and removing is how room is made
+        return
     with contextlib.suppress(OSError):
         _delete(doomed)
 

@@ -17,6 +17,10 @@ SEGMENT_BYTES = 32 * MIB
 SEGMENTS = 8  # the oldest goes when another is begun
 UNWRITTEN_BYTES = 8 * MIB  # kept in memory while the disk is full; later events are counted, not numbered
 
+# These come in floods, and must not crowd out turns and requests, which get as much room again.
+_BULK = ("text", "tool", "raw")
+_BATCH_BYTES = MIB // 4  # of one write, so that trying a full disk costs little however much waits
+
 _HEADER = codec.encode({"format": files.FORMAT}) + b"\n"
 _SEGMENT = re.compile(r"journal-(\d+)\.jsonl")
 _SEQ = re.compile(rb'\{"seq":(\d+),')
@@ -43,55 +47,77 @@ class Journal:
     def _reopen(self, first: int, path: str) -> None:
         self.written = first - 1
         with open(path, "rb") as file:
+            _check_format(path, file.readline())
+            file.seek(0)
             for line in file:
                 if line.endswith(b"\n"):
                     self._size += len(line)
                     self.written = _seq_of(line) or self.written
         if self._size:
-            self._descriptor = files.create(path, os.O_APPEND)
+            self._descriptor = files.create(path, 0)
             os.ftruncate(self._descriptor, self._size)  # drops a torn last line
 
     def add(self, kind: str, **fields: object) -> None:
         if self._unwritten_bytes > UNWRITTEN_BYTES:
             with contextlib.suppress(OSError):
                 self.flush()
-        if self._unwritten_bytes > UNWRITTEN_BYTES:
+        if kind == "exit":  # always kept, and the last
+            self._admit_drops()
+        elif self._unwritten_bytes > UNWRITTEN_BYTES * (1 if kind in _BULK else 2):
             self._dropped += 1
             return
+        self._number(kind, fields)
+
+    def _number(self, kind: str, fields: dict[str, object]) -> None:
         seq = self.written + len(self._unwritten) + 1
         line = codec.encode({"seq": seq, "time": timestamp(), "type": kind, **fields}) + b"\n"
         self._unwritten.append(line)
         self._unwritten_bytes += len(line)
 
+    def _admit_drops(self) -> None:
+        if self._dropped:
+            message = f"{self._dropped} events were not kept while the disk could not be written"
+            self._dropped = 0
+            self._number("notice", {"message": message})
+
     def flush(self) -> None:
-        """Write all or nothing. After an OSError the events are still here for the next try."""
-        if not self._unwritten:
-            return
+        """After an OSError, the events that did not fit are still here for the next try."""
+        while self._unwritten:
+            self._write_batch()
+            if not self._unwritten:
+                self._admit_drops()
+
+    def _write_batch(self) -> None:
         if self._descriptor is None or self._size >= SEGMENT_BYTES:
             self._begin_segment()
         assert self._descriptor is not None
-        data = b"".join([_HEADER * (not self._size), *self._unwritten])
+        header, batch, length = _HEADER * (not self._size), [], 0
+        for line in self._unwritten:
+            batch.append(line)
+            if (length := length + len(line)) >= _BATCH_BYTES:
+                break
+        # A line that the last try tore is written over with the same bytes, so nothing is ever taken back.
+        os.lseek(self._descriptor, self._size, os.SEEK_SET)
         try:
-            files.write_all(self._descriptor, data)
-        except OSError:
-            # A reader may have seen whole lines of this; the next try writes the same lines again.
-            os.ftruncate(self._descriptor, self._size)
-            raise
-        self._size += len(data)
-        self.written += len(self._unwritten)
-        self._unwritten, self._unwritten_bytes = [], 0
-        if self._dropped:
-            dropped, self._dropped = self._dropped, 0
-            self.add("notice", message=f"{dropped} events were not kept while the disk could not be written")
-            self.flush()
+            files.write_all(self._descriptor, b"".join([header, *batch]))
+        finally:
+            reached, end, count = os.lseek(self._descriptor, 0, os.SEEK_CUR), self._size + len(header), 0
+            for line in batch:
+                if (end := end + len(line)) > reached:
+                    break
+                self._size, count = end, count + 1
+                self._unwritten_bytes -= len(line)
+            self.written += count
+            del self._unwritten[:count]
 
     def _begin_segment(self) -> None:
         path = self._folder.file(f"journal-{self.written + 1:012}.jsonl")
-        descriptor = files.create(path, os.O_APPEND | os.O_TRUNC)
+        descriptor = files.create(path)
         self.close()
         self._descriptor, self._size = descriptor, 0
         for _, old in _segments(self._folder)[:-SEGMENTS]:
-            os.unlink(old)
+            with contextlib.suppress(OSError):
+                os.unlink(old)
 
     def close(self) -> None:
         if self._descriptor is not None:
@@ -112,7 +138,7 @@ def read(folder: Folder, after: int = 0) -> Iterator[dict[str, Any]]:
             for line in file:
                 if not line.endswith(b"\n"):
                     break  # torn, or being written just now
-                if _seq_of(line) > after and (event := _parse(line)):
+                if _seq_of(line) > after and (event := _event(line)):
                     yield event
 
 
@@ -122,7 +148,20 @@ def read_backwards(folder: Folder, kind: str) -> Iterator[dict[str, Any]]:
     for _, path in reversed(_segments(folder)):
         with _opened(path) as file:
             lines = [line for line in file or () if line.find(wanted, 0, 128) >= 0]
-        yield from filter(None, map(_parse, reversed(lines)))
+        yield from filter(None, map(_event, reversed(lines)))
+
+
+def newest_segment(folder: Folder) -> int:
+    """The number of its first event."""
+    return max((first for first, _ in _segments(folder)), default=1)
+
+
+def damaged_lines(folder: Folder) -> int:
+    """How many lines of the newest segment are no events. A torn last line is no damage."""
+    for _, path in _segments(folder)[-1:]:
+        with _opened(path) as file:
+            return sum(line.endswith(b"\n") and not _event(line) for line in file or ())
+    return 0
 
 
 @contextlib.contextmanager
@@ -130,14 +169,22 @@ def _opened(path: str) -> Iterator[BinaryIO | None]:
     """A segment, past its header. None if it was rotated away since it was listed."""
     with contextlib.ExitStack() as stack:
         try:
-            file = stack.enter_context(open(path, "rb"))
+            file = stack.enter_context(open(path, "rb", opener=files.open_at_once))
         except FileNotFoundError:
             yield None
             return
-        header = _parse(file.readline())
-        if header and header.get("format") != files.FORMAT:
-            raise HutchError("storage", f"{path} has format {header.get('format')}", "upgrade hutch")
+        _check_format(path, first := file.readline())
+        if _seq_of(first):  # the header is gone
+            file.seek(0)
         yield file
+
+
+def _check_format(path: str, header: bytes) -> None:
+    """A damaged header is no reason to give up the events after it."""
+    found = (_parse(header) or {}).get("format", files.FORMAT)
+    if found != files.FORMAT:
+        message = f"{path} has format {found}, and this build reads {files.FORMAT}"
+        raise HutchError("storage", message, "upgrade hutch")
 
 
 def _seek(file: BinaryIO, after: int) -> None:
@@ -158,6 +205,12 @@ def _seek(file: BinaryIO, after: int) -> None:
 def _seq_of(line: bytes) -> int:
     match = _SEQ.match(line)
     return int(match[1]) if match else 0
+
+
+def _event(line: bytes) -> dict[str, Any] | None:
+    event = _parse(line) or {}
+    whole = type(event.get("seq")) is int and type(event.get("time")) is type(event.get("type")) is str
+    return event if whole else None
 
 
 def _parse(line: bytes) -> dict[str, Any] | None:

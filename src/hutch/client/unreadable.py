@@ -1,0 +1,50 @@
+"""Stopping a session whose record cannot be read. The record is left as it is."""
+
+import contextlib
+import os
+import time
+
+from hutch.model.errors import HutchError
+from hutch.process import survivors
+from hutch.store import files
+from hutch.store.damage import Unreadable
+from hutch.store.folder import Folder
+from hutch.system import host
+from hutch.wire import methods, sockets
+from hutch.wire.connection import Connection
+
+_SOCKET = "keeper.sock"  # where the record would most likely have said
+
+
+def stop(folder: Folder, damage: Unreadable, grace: float) -> bool:
+    """Returns whether it is known that no process is left. Raises if a keeper or a process goes on."""
+    left = None
+    with files.reporting("stop the session"):
+        if files.is_locked(folder.lock):
+            left = _ask_keeper(folder, grace)
+        if left is None and damage.mark is not None and damage.boot == host.boot_id():
+            left = survivors.end(damage.mark, grace)
+        if left is None and files.is_locked(folder.lock):
+            raise HutchError(
+                "wrong_state",
+                f"{damage.name or folder.id} is live, its keeper is out of reach, and {damage.message}",
+                f"stop it on its own machine, or end the process that holds {folder.lock}",
+            )
+    if left:
+        pids = " ".join(map(str, left))
+        raise HutchError("survivors", f"these processes could not be ended: {pids}", f"`sudo kill -9 {pids}`")
+    return left is not None
+
+
+def _ask_keeper(folder: Folder, grace: float) -> list[int] | None:
+    files.check_private(folder.path)
+    patience = grace + survivors.KILL_WAIT + 3
+    with (
+        contextlib.suppress(OSError),
+        Connection(sockets.connect(folder.file(_SOCKET), patience)) as connection,
+    ):
+        left = connection.call(methods.STOP, methods.Stop(grace), time.monotonic() + patience).survivors
+        with contextlib.suppress(HutchError):  # it lingers if the disk is full
+            os.close(files.hold_lock(folder.lock, wait=2))
+        return left
+    return None

@@ -1,0 +1,28 @@
+"""What can still be told about a session whose record is damaged, or in a newer format."""
+
+import re
+
+from hutch.model.errors import HutchError
+
+# Found in the text, since it may not be JSON any more. Every format keeps these keys, in this order.
+_NAME = rb'"id":\s*"%s",\s*"name":\s*"([A-Za-z0-9][A-Za-z0-9._-]{0,63})"'
+_MARK = rb'"boot":\s*"([\w/.:-]+)",\s*"started":\s*\w+,\s*"mark":\s*(\d{1,20})\D'
+
+
+class Unreadable(HutchError):
+    """`name`, `boot` and `mark` are None where the record no longer shows them."""
+
+    def __init__(self, session_id: str, path: str, cause: str, content: bytes, newer: bool) -> None:
+        named = re.search(_NAME % re.escape(session_id.encode(errors="replace")), content)
+        marked = re.search(_MARK, content)
+        self.name = named[1].decode() if named else None
+        self.boot: str | None = marked[1].decode() if marked else None
+        self.mark: int | None = int(marked[2]) if marked else None
+        self.newer = newer
+        forget = f"forget it with `hutch rm --force {session_id}`"
+        super().__init__(
+            "storage",
+            f"cannot read the record of {self.name or session_id} ({path}): {cause}",
+            f"upgrade hutch, or {forget}" if newer else f"copy what you need from that folder, and {forget}",
+        )
+        self.args = (session_id, path, cause, content, newer)
