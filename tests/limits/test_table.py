@@ -29,6 +29,8 @@ ROWS = {
     "A tool's input": [reports.INPUT_LENGTH, reports._INPUT_DEPTH],
     "Notices": [ledger.NOTICES_A_MINUTE],
     "The journal": [journal.SEGMENTS, journal.SEGMENT_BYTES],
+    "Events that wait": [journal.UNWRITTEN_BYTES, 2 * journal.UNWRITTEN_BYTES],
+    "`doctor`": [limits.CHECK_SECONDS, limits.VERSION_SECONDS, limits.KEEPER_SECONDS],
     "A recording": [limits.CAST_BYTES],
     "A card": [catalog.CARD_BYTES, validation.CARD_DEPTH],
 }

@@ -34,6 +34,7 @@ COMMANDS = {
     "agents": "agents",
     "sidecar": "sidecar",
     "version": "about",
+    "doctor": "doctor",
     "demo": "demo",
 }
 _BROKEN_PIPE = 141

@@ -1,0 +1,50 @@
+"""doctor."""
+
+import click
+
+from hutch.cli import options, output
+from hutch.client import doctor as checks
+from hutch.client.doctor.finding import Finding
+from hutch.model.text import one_line
+from hutch.store.home import Home
+
+_COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
+
+
+def _print(findings: list[Finding]) -> None:
+    width = max(map(len, checks.CHECKS)) + 2
+    for finding in findings:
+        level = output.paint(f"{finding.level:9}", _COLOURS[finding.level])
+        print(f"{level}{finding.check:{width}}{one_line(finding.message)}")
+        if finding.cure:
+            print(f"{'':{9 + width}}cure: {one_line(finding.cure)}")
+
+
+@click.command()
+@click.option("--bundle", is_flag=True, help="Also write an archive for a bug report, in this directory.")
+@options.json
+def doctor(bundle: bool, as_json: bool) -> int:
+    """Check the installation, the agents and the sessions, and give the cure for what is wrong.
+
+    It changes nothing, and exits 1 only for a fault. The archive holds no names, paths, arguments,
+    variables, prompts, replies or screens.
+
+    \b
+    Example:
+      hutch doctor --bundle
+    """
+    home, path = Home(), None
+    findings = checks.examine(home)
+    if not as_json:
+        _print(findings)
+    try:
+        if bundle:
+            from hutch.client.doctor.bundle import write
+
+            path = write(home, findings, ".")
+    finally:  # a full disk, which refuses the archive, must not cost the findings
+        if as_json:
+            output.as_json({"findings": findings, "bundle": path})
+    if path and not as_json:
+        print(f"\nwrote {one_line(path)}")
+    return int(any(finding.level == "fault" for finding in findings))

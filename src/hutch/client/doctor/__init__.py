@@ -1,0 +1,57 @@
+"""Looks for what is wrong with this installation and its sessions. It changes nothing.
+
+To add a check, write a function that yields findings, and list it in CHECKS.
+"""
+
+import functools
+from collections.abc import Callable, Iterable
+
+from hutch.client.doctor import agents, folders, installation, logout, sessions
+from hutch.client.doctor.finding import Finding, fault, warning
+from hutch.client.doctor.patience import at_once
+from hutch.model.errors import HutchError
+from hutch.model.limits import CHECK_SECONDS
+from hutch.store.home import Home
+
+Check = Callable[[Home], Iterable[Finding]]
+
+CHECKS: dict[str, Check] = {
+    "installation": installation.check,
+    "folders": folders.check,
+    "space": folders.check_space,
+    "cards": agents.check_cards,
+    "agents": agents.check_versions,
+    "sessions": sessions.check,
+    "leftovers": sessions.check_leftovers,
+    "logout": logout.check,
+}
+
+
+def examine(home: Home) -> list[Finding]:
+    """The findings of all checks, in their order. One that fails or hangs costs no other its say."""
+    found: dict[str, list[Finding]] = {name: [] for name in CHECKS}
+
+    def run(name: str) -> None:
+        for finding in CHECKS[name](home):
+            found[name].append(finding)
+
+    outcomes = at_once([functools.partial(run, name) for name in CHECKS], CHECK_SECONDS)
+    findings = []
+    for name, outcome in zip(CHECKS, outcomes, strict=True):
+        for finding in [*found[name], *([_unfinished(outcome)] if outcome else [])]:
+            finding.check = name
+            findings.append(finding)
+    return findings
+
+
+def _unfinished(error: Exception) -> Finding:
+    if isinstance(error, TimeoutError):
+        message = f"the check did not finish in {CHECK_SECONDS:g} s"
+        return fault(
+            "hung", message, "look for a file system that does not answer, or a pipe among the files"
+        )
+    if isinstance(error, HutchError):
+        return fault("unchecked", error.message, error.hint)
+    if isinstance(error, OSError):
+        return warning("unchecked", f"the check could not be made: {error}", "check the file that it names")
+    return fault("unchecked", f"the check failed: {error!r}", "report this as a bug")

@@ -1,0 +1,49 @@
+"""Whether this build can start a session."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+
+from hutch.client.doctor.finding import Finding, fault, fine
+from hutch.client.keeper_process import KeeperProcess
+from hutch.model.build import BUILD
+from hutch.store.home import Home
+
+PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+
+_CURE = "reinstall hutch; running sessions do not need these files"
+
+
+def check(_: Home) -> Iterator[Finding]:
+    problems = [problem for probe in (_keeper, _emulator, _hook) if (problem := probe())]
+    for problem in problems:
+        yield fault("broken_installation", problem, _CURE)
+    if not problems:
+        yield fine("hutch {} in {}, on Python {}.{}.{}".format(BUILD, PACKAGE, *sys.version_info))
+
+
+def _keeper() -> str | None:
+    """One that is dismissed before its first call has loaded its modules, and made nothing."""
+    try:
+        with contextlib.closing(KeeperProcess()) as keeper:
+            keeper.dismiss()
+            said = os.read(keeper.complaints, 1 << 16).decode(errors="replace").strip()
+    except OSError as error:
+        said = str(error)
+    return "a keeper cannot start: " + said.rpartition("\n")[2] if said else None
+
+
+def _emulator() -> str | None:
+    try:
+        from hutch.terminal import capture
+
+        capture.restore(b"", 2, 1)
+    except Exception as error:
+        return f"the terminal emulator does not load: {error}"
+    return None
+
+
+def _hook() -> str | None:
+    path = f"{PACKAGE}/hook/helper.py"
+    return None if os.access(path, os.R_OK) else f"{path} cannot be read, so agents would get no hooks"
