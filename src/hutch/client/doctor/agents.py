@@ -12,7 +12,7 @@ from hutch.agents.card import Card
 from hutch.client.doctor.finding import Finding, count, fault, fine, warning
 from hutch.client.doctor.patience import at_once
 from hutch.model.errors import HutchError
-from hutch.model.limits import VERSION_SECONDS
+from hutch.model.limits import CHECK_SECONDS, VERSION_SECONDS
 from hutch.process.child import spawn
 from hutch.store.home import Home
 from hutch.terminal.keys import check_key
@@ -42,7 +42,7 @@ def check_versions(_: Home) -> Iterator[Finding]:
     ]
     if not jobs:
         yield warning("no_agents", "no known agent is on PATH", "install one; `hutch agents` lists them")
-    for outcome in at_once(jobs, 2 * VERSION_SECONDS):
+    for outcome in at_once(jobs, CHECK_SECONDS):
         if isinstance(outcome, Exception):
             raise outcome
         yield outcome
