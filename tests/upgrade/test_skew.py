@@ -1,5 +1,6 @@
 """Clients and keepers of different builds, each really installed."""
 
+import os
 import subprocess
 import sys
 
@@ -40,11 +41,11 @@ def test_a_skew_is_refused_before_anything_happens_and_leaves_a_way_out(cli, ske
 
 def test_the_waiver_warns_once_on_each_end_and_only_for_who_asks(cli, skewed):
     session, client = reporter(name="it"), skewed.cli(cli)
-    (warning,) = [
-        line
-        for line in client("send", "it", "hello", "--wait", env=ALLOW).stderr.splitlines()
-        if "HUTCH_ALLOW_VERSION_SKEW" in line
-    ]
+    calls = "import hutch; it = hutch.get('it'); it.send('hello'); it.wait(match='got hello')"
+    done = subprocess.run(
+        [skewed.python, "-c", calls], env=os.environ | ALLOW, capture_output=True, text=True, timeout=PATIENCE
+    )
+    (warning,) = done.stderr.splitlines()
     assert "got hello" in session.screen().text
     (notice,) = [each for each in notices(session) if "HUTCH_ALLOW_VERSION_SKEW" in each]
     assert all(build in text for build in (BUILD, skewed.build) for text in (warning, notice))
