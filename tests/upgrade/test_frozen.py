@@ -7,12 +7,16 @@ from pathlib import Path
 import hutch
 from hutch.model.limits import PROMPT_BYTES
 from hutch.wire import gate, messages, sockets
+from tests import builds
 from tests.core.support import SLEEP, edit_record, frozen, pid_in, raises, sh, status_of
 from tests.outer import Outer
 from tests.support import PATIENCE, alive, eventually
-from tests.turns.support import events
+from tests.turns.support import Fake, events
 
 WITH_DAEMON = sh("setsid sleep 600 & echo $! >daemon; echo ready; read line")
+# A build whose keepers block in a system call, as on a hung disk, when they are given a label.
+_LABEL = "self._ledger.describe(meta="
+HANGS = {"keeper/service.py": (_LABEL, f'__import__("time").sleep(600); {_LABEL}')}
 
 
 def folder_of(cli, session):
@@ -20,15 +24,13 @@ def folder_of(cli, session):
 
 
 def wedge(cli, session):
-    """As a hung disk would: the keeper blocks for good in opening its next record, which is a FIFO."""
+    """For a keeper of the build with HANGS."""
     folder, pid = folder_of(cli, session), session.record().keeper_pid
     eventually((folder / "screen").exists, "the keeper to be at rest")
-    os.mkfifo(draft := folder / "record.json.new")
     with sockets.connect(str(folder / "keeper.sock"), PATIENCE) as link:
         link.sendall(messages.line(id=1, method="meta", params={"changes": {"a": "b"}}, hutch=gate.OURS))
         wchan = Path(f"/proc/{pid}/wchan")
-        eventually(lambda: wchan.read_text() in ("wait_for_partner", "fifo_open", "pipe_wait"), "the wedge")
-    draft.unlink()
+        eventually(lambda: "nanosleep" in wchan.read_text(), "the wedge")
     return pid
 
 
@@ -103,9 +105,13 @@ def test_all_who_wait_notice_a_freeze_and_stop_does_not_wake_it(cli):
     assert "from outside" in events(session, "notice")[-1].message
 
 
-def test_a_wedged_keeper_fails_calls_and_is_stopped_or_replaced(cli, fake):
-    agent, plain, well = fake(name="it"), hutch.run(WITH_DAEMON, name="plain"), hutch.run(SLEEP, name="well")
-    replaced = fake(name="replaced")
+def test_a_wedged_keeper_fails_calls_and_is_stopped_or_replaced(cli, scratch, fake, programs):
+    hanging = builds.install(scratch / "venv", HANGS).cli(cli)
+    agent, replaced = (
+        Fake(hutch.get(hanging.start("-n", name, "fake")), programs) for name in ("it", "replaced")
+    )
+    plain, well = hutch.get(hanging.start("-n", "plain", *WITH_DAEMON)), hutch.run(SLEEP, name="well")
+    agent.reach("idle")
     replaced.talk("first")
     old = replaced.record()
     patient = cli.spawn("wait", "well")
