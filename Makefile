@@ -3,7 +3,7 @@ VENV ?= .venv
 WORKERS ?= 4
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-agents lint bench bench-agents
+.PHONY: demo test test-agents chaos fuzz lint bench bench-agents
 
 demo: $(VENV)/.installed
 	@$(BIN)/hutch demo
@@ -14,6 +14,13 @@ test: $(VENV)/.installed
 test-agents: $(VENV)/.installed
 	tests/rig/install
 	tests/rig/isolated $(BIN)/pytest -q -n 3 tests/real
+
+chaos: $(VENV)/.installed
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[fuzz]'
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check

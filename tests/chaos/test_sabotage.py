@@ -1,0 +1,34 @@
+"""Each check of `make chaos` can fail. The faults themselves are left to that target."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.chaos.run import CHECKS
+
+PROBE = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc", "true"]
+
+
+def test_each_check_sees_real_damage_of_its_kind(scratch):
+    if not shutil.which("unshare") or subprocess.run(PROBE, capture_output=True).returncode:
+        pytest.skip("needs user namespaces")
+    done = subprocess.run(
+        [
+            "env",
+            f"TMPDIR={scratch}",
+            sys.executable,
+            "-m",
+            "tests.chaos",
+            "--sabotage",
+            "--sessions=4",
+            "--faults=0",
+        ],
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert all(f"\n{check}: FAILED" in done.stdout for check in CHECKS)
