@@ -133,4 +133,9 @@ def test_connections(cli, session, name):
         assert links[-2].call("no such method")["error"]["data"]["code"] == "protocol"
         if name == "callback.sock":
             assert session.screen().text == ""
+        else:
+            for _ in range(20):  # the keeper may hang up before the request is sent, or after
+                with raises("connection") as caught:
+                    session.screen()
+                assert "512 connections" in caught.value.message
     eventually(lambda: cli("screen", "it", status=None).returncode == 0, "a free connection")

@@ -1,5 +1,6 @@
 """The client's end of a connection to a keeper. It blocks, and makes one call at a time."""
 
+import contextlib
 import functools
 import socket
 import time
@@ -68,8 +69,10 @@ class Connection:
         def send() -> int:
             return self.socket.send(unsent, SEND_FLAGS)
 
-        while unsent:
-            unsent = unsent[self._patiently(send, deadline) :]
+        # A keeper that hangs up at a limit has first said why, and that can still be read.
+        with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+            while unsent:
+                unsent = unsent[self._patiently(send, deadline) :]
 
     def _read_reply(self, deadline: float | None) -> tuple[bytes, dict[str, Any]]:
         while True:
