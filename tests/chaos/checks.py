@@ -19,7 +19,14 @@ def events(subject):
 
 
 def turns(subject):
-    return {event["turn"]["id"]: event["turn"] for event in events(subject) if event["type"] == "turn"}
+    """As each last stood, less those that `send` refused: their prompts were sent again."""
+    last = {event["turn"]["id"]: event["turn"] for event in events(subject) if event["type"] == "turn"}
+    acknowledged = set(subject.acknowledged.values())
+    return {n: turn for n, turn in last.items() if n in acknowledged or not _refused(turn)}
+
+
+def _refused(turn):
+    return turn["status"] == "undelivered" and "disk" in (turn.get("error") or {}).get("message", "")
 
 
 def prompts(subject):

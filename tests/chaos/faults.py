@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -234,18 +235,47 @@ def garbage(world, subject, random):
     return True
 
 
-def full_disk(world, _subject, random):
+@contextlib.contextmanager
+def _no_room(world):
     """Space that comes free is taken again at once."""
-    with world.filling, open(ballast := world.root / "disk/ballast", "wb", buffering=0) as file:
-        until = None
-        while until is None or time.monotonic() < until:
-            try:
+    ballast, enough = world.root / "disk/ballast", threading.Event()
+
+    def fill():
+        try:
+            while True:
                 file.write(bytes(1 << 20))
-            except OSError as error:
-                assert error.errno == errno.ENOSPC
-                until = until or time.monotonic() + random.uniform(0.3, 3)
-                time.sleep(0.01)
-        ballast.unlink()
+        except OSError as error:
+            assert error.errno == errno.ENOSPC
+
+    def keep_full():
+        while not enough.wait(0.01):
+            fill()
+
+    with world.filling, open(ballast, "wb", buffering=0) as file:
+        fill()
+        filler = world.thread("filling the disk", keep_full)
+        try:
+            yield
+        finally:
+            enough.set()
+            filler.join()
+            ballast.unlink()
+
+
+def full_disk(world, _subject, random):
+    with _no_room(world):
+        time.sleep(random.uniform(0.3, 3))
+    return True
+
+
+def keeper_killed_on_a_full_disk(world, subject, random):
+    """With enough prompts to use up the last block of its journal."""
+    with _no_room(world):
+        for prompt in [subject.prompt("plain") for _ in range(random.randrange(25))]:
+            with contextlib.suppress(hutch.HutchError):
+                subject.acknowledged[prompt] = subject.session.send(prompt, timeout=1).id
+        _kill_keeper(subject)
+    _bring_back(subject, random)
     return True
 
 
@@ -264,4 +294,5 @@ FAULTS = {
     stuck_viewer: (8, HARMED),
     garbage: (17, HARMED),
     full_disk: (2, ()),
+    keeper_killed_on_a_full_disk: (1, KILLED),
 }
