@@ -11,7 +11,7 @@ import hutch
 from hutch.store import journal
 from hutch.store.folder import Folder
 from tests.core.support import SLEEP, assert_nothing_left, folders, gone, kill_keeper, raises, sh
-from tests.lanes.support import acp, turn
+from tests.lanes.support import acp, heard, turn
 from tests.support import PATIENCE, alive, eventually
 
 
@@ -24,9 +24,10 @@ def whole_journal(session):
 def test_an_agent_works_on_and_its_files_catch_up(cli, disk):
     session = acp()
     turn(session, "say('before')")
+    talking, asking = session.send("until('go'); say('x' * 20000)"), session.send("ask()")
     disk.fill()
-    assert turn(session, "say('x' * 20000)").reply == "x" * 20000
-    asking = session.send("ask()")
+    Path("go").touch()
+    assert talking.wait(PATIENCE).reply == "x" * 20000
     (request,) = session.wait("blocked", timeout=PATIENCE).requests
 
     for command in (["ls"], ["show", "it"]):
@@ -45,6 +46,20 @@ def test_an_agent_works_on_and_its_files_catch_up(cli, disk):
     replies = [event.turn.reply for event in events if event.turn and event.turn.finished]
     assert replies == ["before", "x" * 20000, "id-allow_once"]
     assert sum("No space left" in (event.message or "") for event in events) == 1
+
+
+def test_a_prompt_that_cannot_be_recorded_is_refused_and_its_key_stays_free(cli, disk):
+    session, prompt = acp(), "say('once') #" + "x" * 20000
+    turn(session, "pass")
+    disk.fill()
+    for _ in range(3):
+        with raises("storage") as caught:
+            session.send(prompt, idempotency_key="k")
+        assert "not sent" in caught.value.message and "make room" in caught.value.hint
+    disk.free()
+    again = session.send(prompt, idempotency_key="k").wait(PATIENCE)
+    assert (session.turn(2).status, again.id, again.reply) == ("undelivered", 3, "once")
+    assert len(heard("session/prompt")) == 2
 
 
 def test_a_keeper_keeps_the_end_until_there_is_room(cli, disk):

@@ -123,6 +123,11 @@ class Ledger:
             if not waiter.done() and condition():
                 waiter.set_result(None)
 
+    def write_events(self) -> None:
+        """Now, for what must not be promised before it is on disk. Raises OSError."""
+        if self._lock is not None and not self.stored.staged:
+            self.journal.flush()
+
     def _write(self) -> None:
         if self._lock is None or self.stored.staged:  # a start that is undone leaves no event behind
             return

@@ -16,6 +16,7 @@ from hutch.lanes.base import Lane, Obstacle, Outcome
 from hutch.model.errors import HutchError
 from hutch.model.limits import KEYS, QUEUED_PROMPTS
 from hutch.model.records import Turn, TurnError
+from hutch.store import files
 from hutch.store import turns as stored_turns
 
 REMEMBERED = 16  # finished turns; older ones are read from the journal
@@ -97,6 +98,20 @@ class Turns:
         self._store(Turn(id=self.last_id, origin=origin, status=status, prompt=prompt))
         return self.last_id
 
+    def _add_durably(self, prompt: str, key: str | None) -> int:
+        """A turn that only memory holds dies with its keeper, whose successor would reuse its id and key."""
+        with files.reporting("record the prompt, so it was not sent"):
+            self._ledger.write_events()  # so that trying again and again adds no turns
+            turn_id = self._add("send", "queued", prompt, key)
+            try:
+                self._ledger.write_events()
+            except OSError:
+                self._keys.pop(self._key_of.pop(turn_id, ""), None)
+                error = TurnError("protocol", "the disk refused to record the prompt")
+                self._finish(turn_id, Outcome("undelivered", error=error))
+                raise
+        return turn_id
+
     def _finish(self, turn_id: int, outcome: Outcome) -> None:
         self._store(replace(self._turns[turn_id], **asdict(outcome)))
 
@@ -107,7 +122,7 @@ class Turns:
                 f"{QUEUED_PROMPTS} prompts are queued already",
                 "wait for some, or drop them all with `hutch interrupt`",
             )
-        turn_id = self._add("send", "queued", prompt, key)
+        turn_id = self._add("send", "queued", prompt) if first else self._add_durably(prompt, key)
         self._queue.insert(self._in_flight is not None if first else len(self._queue), turn_id)
         self._ledger.set_unseen(None)
         self.advance()
