@@ -44,6 +44,7 @@ def test_the_same_verbs(stage, agent, lane):
         request = stage.request()
         assert "touch made-yes.txt" in str(request["input"])
         assert not stage.made("yes")
+        assert (stage.cli.json("reload", "a")["waits_for"] is None) == (lane == "pty")
         stage.cli("approve", "a", request["id"])
         assert stage.result(turn)["reply"] == "MOCK_TOOL_DONE yes"
         assert stage.made("yes")
@@ -60,6 +61,7 @@ def test_the_same_verbs(stage, agent, lane):
 
     turn = stage.send("mock:hold:cut")
     stage.heard("cut", held=True)
+    stage.cli("reload", "a")
     assert stage.record()["state"] == "working"
     stage.cli("interrupt", "a")
     assert stage.result(turn)["status"] == "interrupted"
@@ -67,6 +69,8 @@ def test_the_same_verbs(stage, agent, lane):
     turn = stage.ask("mock:err400:bad")
     assert (turn["status"], turn["reply"]) == ("failed", None)
     assert "MOCK_FAILURE" in turn["error"]["message"]
+
+    assert any("reloaded" in event["message"] for event in stage.cli.events("a", "notice"))
 
     os.kill(stage.record()["keeper_pid"], signal.SIGKILL)
     stage.wait("lost")

@@ -11,6 +11,7 @@ from hutch.agents import card
 from hutch.agents.messages import count, meets, number, text, value
 from hutch.agents.reports import dig, expand, is_id
 from hutch.model import codec
+from hutch.model.kept import gather, scatter
 from hutch.model.limits import MIB
 from hutch.model.records import Quota, Usage, timestamp
 
@@ -50,6 +51,17 @@ def _written(path: str) -> float:
 
 class Reader:
     """One file, followed from where it was left. Lines from before `since` only name the conversation."""
+
+    class Kept(Struct):
+        path: str
+        offset: int
+        current: bool
+        total_cost: float
+        counted: dict[str, Usage]
+        conversation: str | None
+        exchange: Exchange | None
+        usage: list[tuple[str, Usage]]
+        quota: dict[str, Quota]
 
     def __init__(self, rules: card.Transcript, path: str, since: str) -> None:
         self._rules, self.path, self._since = rules, path, since
@@ -118,6 +130,14 @@ class Reader:
 class Transcripts:
     """Finds the running agent's file: by a hook's word, by its conversation, or by what it holds."""
 
+    class Kept(Struct):
+        since_seconds: float
+        since: str
+        conversation: str | None
+        certain: bool
+        former: list[Reader.Kept]
+        reader: Reader.Kept | None
+
     def __init__(self, rules: card.Transcript, environment: Mapping[str, str], since: float) -> None:
         self._rules, self._environment = rules, environment
         self._since_seconds, self._since = since, timestamp(since)
@@ -126,6 +146,20 @@ class Transcripts:
         self._candidates: dict[str, Reader] = {}
         self._former: dict[str, Reader] = {}
         self.reader: Reader | None = None
+
+    def keep(self) -> Kept:
+        former = [gather(Reader.Kept, each) for each in self._former.values()]
+        reader = gather(Reader.Kept, self.reader) if self.reader else None
+        return gather(Transcripts.Kept, self, former=former, reader=reader)
+
+    def restore(self, kept: Kept) -> None:
+        def reopen(where: Reader.Kept) -> Reader:
+            scatter(where, reader := self._open(where.path))
+            return reader
+
+        scatter(kept, self, but=("former", "reader"))
+        self._former = {each.path: reopen(each) for each in kept.former}
+        self.reader = reopen(kept.reader) if kept.reader else None
 
     def _open(self, path: str) -> Reader:
         """A file that was followed before goes on from where it was left, or its usage would count twice."""

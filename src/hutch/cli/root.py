@@ -26,6 +26,7 @@ COMMANDS = {
     "stop": "manage",
     "rm": "manage",
     "resume": "resume",
+    "reload": "reload",
     "rename": "manage",
     "meta": "manage",
     "resize": "screen",

@@ -5,6 +5,7 @@ import os
 import sys
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+SCRIPT = f"{_PACKAGE}/keeper/__main__.py"
 _ROLLBACK_WAIT = 30.0
 
 
@@ -19,8 +20,8 @@ class KeeperProcess:
             descriptors += os.pipe()
             self._first = os.posix_spawn(
                 sys.executable,
-                [sys.executable, "-I", "-S", f"{_PACKAGE}/keeper/__main__.py", "hutch-keeper"],
-                {**os.environ, "HUTCH_IMPORT_PATH": "\n".join(_import_path())},
+                [sys.executable, "-I", "-S", SCRIPT, "hutch-keeper"],
+                {**os.environ, "HUTCH_IMPORT_PATH": "\n".join(import_path())},
                 file_actions=[
                     (os.POSIX_SPAWN_DUP2, descriptors[0], 0),
                     (os.POSIX_SPAWN_DUP2, descriptors[2], 2),
@@ -55,7 +56,7 @@ class KeeperProcess:
             pass
 
 
-def _import_path() -> list[str]:
+def import_path() -> list[str]:
     """Where this build and its dependencies are, without the folder of the caller's own script."""
     entries = sys.path if sys.flags.safe_path else sys.path[1:]
     return [os.path.dirname(_PACKAGE), *(os.path.abspath(entry) for entry in entries if entry)]

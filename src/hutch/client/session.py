@@ -2,12 +2,13 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Self
 
 import msgspec
 
-from hutch.client import ending, frozen, handles, listing
+from hutch.client import ending, frozen, handles, keeper_process, listing
 from hutch.client.handles import Request, Turn
 from hutch.client.link import Deadline, Ended, Link, Unanswered
 from hutch.model import limits
@@ -291,6 +292,18 @@ class Session:
         from hutch.client import start  # which makes Sessions, and so imports this module
 
         start.resume(self)
+
+    def reload(self) -> bool:
+        """Move the session to this build and its cards, with no effect on its program.
+
+        Returns whether it has moved. One that cannot yet, such as an ACP agent in mid-turn, does so by itself
+        as soon as it can. If this build fails its rehearsal, the session stays as it is.
+        """
+        return self._reload().waits_for is None
+
+    def _reload(self) -> methods.Reloaded:
+        build = methods.Build(sys.executable, keeper_process.SCRIPT, keeper_process.import_path())
+        return self._link.call(methods.RELOAD, build)
 
     def _visit(self) -> int:
         """Clear `needs` as an attach does. Returns the number of the last event."""

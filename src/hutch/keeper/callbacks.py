@@ -44,10 +44,11 @@ class _Callbacks:
             raise HutchError("wrong_state", "the session has ended", "report before it ends")
 
     async def hook(self, params: methods.Hook, caller: Caller) -> methods.Decision:
-        self._admit()
-        return methods.Decision(
-            await self._session.on_terminal("hooks").lane.hook(params.payload, caller.pid)
-        )
+        lane, call = self._session.on_terminal("hooks").lane, caller.call
+        if call.note is None:
+            self._admit()
+            call.note = {"ask": lane.hook(params.payload, caller.pid)}
+        return methods.Decision("" if call.note["ask"] is None else await lane.decision(call.note["ask"]))
 
     async def state(self, params: methods.StateReport, _: Caller) -> Nothing:
         self._admit()

@@ -11,6 +11,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import Struct
+
+from hutch.model.kept import Descriptor, gather, scatter
 from hutch.model.records import ENDED, timestamp
 from hutch.model.text import shorten
 from hutch.store.folder import Folder, Stored
@@ -23,6 +26,15 @@ RETRY_WRITE = 2.0  # while the disk refuses
 
 class Ledger:
     """`lock` is the descriptor of the session's lock, which makes this the writer."""
+
+    class Kept(Struct):
+        """It is handed over only while nothing is `unwritten`."""
+
+        stored: dict[str, Any]
+        lock: Descriptor
+        entered: dict[str, int]
+        unseen: str | None
+        announced: tuple[str, str | None] | None
 
     def __init__(self, folder: Folder, stored: Stored, lock: int) -> None:
         self._lock: int | None = lock
@@ -42,6 +54,23 @@ class Ledger:
         self._retry: asyncio.TimerHandle | None = None
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
         self._notices, self._notices_since = 0, float("-inf")
+
+    def keep(self) -> Kept:
+        self.flush()
+        assert self._lock is not None
+        stored = self.folder.content(self.stored)
+        return gather(
+            Ledger.Kept, self, stored=stored, lock=Descriptor(self._lock), entered=dict(self.entered)
+        )
+
+    def restore(self, kept: Kept) -> None:
+        scatter(kept, self, but=("stored", "entered"))
+        self.entered.update(kept.entered)
+
+    @property
+    def unwritten(self) -> bool:
+        """Whether the disk refused the last flush."""
+        return self._retry is not None
 
     @property
     def ended(self) -> bool:

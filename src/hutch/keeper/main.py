@@ -1,59 +1,96 @@
-"""A keeper's life: start, commit or roll back, serve, and leave."""
+"""A keeper's life: start and commit, or take over from another build; serve; and leave."""
 
 import asyncio
 import contextlib
 import gc
-import json  # noqa: F401 - the codec loads it late, when the installation may be gone
 import os
 import signal
 import socket
 import traceback
 import unicodedata  # noqa: F401 - `re` loads it late, when the installation may be gone
-from typing import NoReturn
+from collections.abc import Callable, Coroutine
+from typing import Any, NoReturn
 
+from hutch.keeper import handover, takeover
+from hutch.keeper.session import Session
 from hutch.keeper.start import Start
+from hutch.model.kept import RESTING
 from hutch.model.limits import STOP_GRACE
+from hutch.system import host
 from hutch.wire.server import Caller, Server
 
 
-async def _live(starter: socket.socket) -> None:
+def start() -> NoReturn:
+    """The starter is on standard input."""
+    os.chdir("/")  # the keeper must not keep a file system busy
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    _run(_start(socket.socket(fileno=os.dup(0))))
+
+
+def go_on(file: int, failure: str | None, go_back: Callable[[BaseException], None]) -> NoReturn:
+    """`file` holds what the last build kept."""
+    _run(_go_on(file, failure, go_back))
+
+
+def rehearse(file: int) -> NoReturn:
+    _run(takeover.rehearse(file))
+
+
+async def _start(starter: socket.socket) -> None:
     server = Server()
     start = Start(server)
-    caller = await server.adopt(starter, "starter")
+    caller = server.adopt(starter, "starter", host.peer_of(starter)[0])
     # A starter that is suspended after the commit, or has forked, may keep its end open for ever.
     await caller.until(lambda: start.committed)
     if not (start.committed and start.session):
         # Standard input keeps the pair open, so the starter hears the end only when this process has gone.
         await start.roll_back()
         return
-    session = start.session
-    # Shutting the machine down is no reason to forget that the session was wanted: it ends as `lost`.
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, session.abandon, STOP_GRACE)
-    if start.owner:
-        start.owner.on_death(lambda: session.stop(STOP_GRACE))
     _dismiss(caller)
-    await session.serve()
+    await _serve(start.session)
 
 
 def _dismiss(starter: Caller) -> None:
     """A starter that is interrupted just after the commit must not wait for a rollback."""
-    starter.transport.close()
+    starter.channel.close()
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
 
 
-def main() -> NoReturn:
-    """The starter is on standard input."""
-    os.chdir("/")  # the keeper must not keep a file system busy
+async def _go_on(file: int, failure: str | None, go_back: Callable[[BaseException], None]) -> None:
+    try:
+        state, descriptors = handover.unpack(file)
+        session = takeover.take_over(state, failure)
+    except BaseException as error:
+        go_back(error)
+        raise
+    del state  # it holds a copy of the whole history
+    os.close(file)
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    await _serve(session)
+
+
+async def _serve(session: Session) -> None:
+    # Shutting the machine down is no reason to forget that the session was wanted: it ends as `lost`.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, session.abandon, STOP_GRACE)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    if task := asyncio.current_task():
+        task.set_name(RESTING)
+    await session.serve()
+
+
+def _run(life: Coroutine[Any, Any, None]) -> NoReturn:
     for number in (signal.SIGHUP, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     gc.freeze()
     gc.enable()
     status = 0
     try:
-        asyncio.new_event_loop().run_until_complete(_live(socket.socket(fileno=os.dup(0))))
+        asyncio.new_event_loop().run_until_complete(life)
+    except SystemExit:
+        status = 1
     except BaseException:
         status = 1
         with contextlib.suppress(OSError):

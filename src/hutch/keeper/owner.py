@@ -1,7 +1,6 @@
 """The process that an owned session does not outlive."""
 
 import asyncio
-import os
 from collections.abc import Callable
 
 from hutch.model.errors import HutchError
@@ -37,5 +36,4 @@ class Owner:
             loop.remove_reader(self.descriptor)
             callback()
 
-        os.set_inheritable(self.descriptor, False)
         loop.add_reader(self.descriptor, died)

@@ -3,24 +3,32 @@
 import signal
 from typing import Any
 
+from msgspec import Struct
+
 from hutch.agents.card import Card
 from hutch.keeper.desk import Desk
 from hutch.keeper.ledger import Ledger
 from hutch.lanes.display import Display
 from hutch.lanes.structured import choose
-from hutch.lanes.structured.base import Launch
+from hutch.lanes.structured.base import Idle, Launch
 from hutch.model.errors import HutchError
+from hutch.model.kept import gather, load, scatter
 from hutch.model.records import TurnError
 from hutch.model.transcript import Transcript
 from hutch.process.tree import Tree
 from hutch.wire.methods import Start
+from hutch.wire.server import Server
 
 
 class PipedProgram:
+    class Kept(Struct):
+        lane: Idle
+        transcript: Transcript.Kept
+
     def __init__(self, spec: Start, card: Card | None, ledger: Ledger, desk: Desk, tree: Tree) -> None:
         self._spec, self._ledger = spec, ledger
         self._transcript = Transcript()
-        self.display = Display(spec.size)
+        self.display = Display(ledger.record.size)
         self.lane, self._argv, self._variables = choose.make(spec.lane, card, spec.command, desk, tree)
         self._install = getattr(getattr(card, spec.lane, None), "install", None)
         self.finished = self.lane.finished
@@ -33,6 +41,16 @@ class PipedProgram:
     def _show(self, kind: str, fields: dict[str, Any]) -> None:
         if text := self._transcript.add(kind, fields):
             self.display.show(text.replace("\n", "\r\n").encode())
+
+    def keep(self) -> Kept:
+        return PipedProgram.Kept(self.lane.keep(), gather(Transcript.Kept, self._transcript))
+
+    def restore(self, plain: Any, _: Server) -> None:
+        kept = load(plain, PipedProgram.Kept)
+        scatter(kept.transcript, self._transcript)
+        launch = kept.lane.launch  # the cli lane starts each turn with it, so it takes the new card's
+        launch.argv, launch.environment = self._argv, self._variables | launch.environment
+        self.lane.restore(kept.lane)
 
     def launch(self, environment: dict[str, str], conversation: str | None) -> None:
         launch = Launch(

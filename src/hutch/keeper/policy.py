@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
+from msgspec import Struct
+
 from hutch.keeper.ledger import Ledger
 from hutch.keeper.requests import Requests
 from hutch.keeper.turns import Turns
@@ -15,6 +17,9 @@ _DENIAL = "Nobody is here to approve this, so it is refused."
 
 
 class Policy:
+    class Kept(Struct):
+        handled: str | None
+
     def __init__(self, ledger: Ledger, turns: Turns, requests: Requests) -> None:
         self._ledger, self._turns, self._requests = ledger, turns, requests
         self._settings = ledger.stored.settings

@@ -5,9 +5,12 @@ import contextlib
 import os
 import time
 
+from msgspec import Struct
+
 from hutch.keeper.ledger import Ledger
 from hutch.lanes.display import Display
 from hutch.model import codec
+from hutch.model.kept import Descriptor
 from hutch.model.limits import CAST_BYTES, MIB
 from hutch.process.environment import TERM
 from hutch.store import files
@@ -17,23 +20,41 @@ from hutch.store.folder import CAST
 class Recorder:
     """A resumed session goes on in the same file, on the same clock."""
 
-    def __init__(self, display: Display, ledger: Ledger) -> None:
+    class Kept(Struct):
+        descriptor: Descriptor
+        zero: float
+        cut_character: bytes
+
+    def __init__(self, display: Display, ledger: Ledger, kept: Kept | None = None) -> None:
         self._display, self._ledger = display, ledger
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        path = ledger.folder.file(CAST)
-        self._descriptor: int | None = files.create(path, os.O_APPEND)
+        if kept:
+            self._descriptor: int | None = kept.descriptor
+            self._bytes, self._zero = os.fstat(kept.descriptor).st_size, kept.zero
+            self._size: tuple[int, int] | None = display.emulator.size
+            self._decoder.decode(kept.cut_character)
+        else:
+            self._open(ledger.folder.file(CAST))
+        display.on_output.append(lambda data: self._record(self._decoder.decode(data)))
+
+    def keep(self) -> Kept | None:
+        if self._descriptor is None:
+            return None
+        return Recorder.Kept(Descriptor(self._descriptor), self._zero, self._decoder.getstate()[0])
+
+    def _open(self, path: str) -> None:
+        self._descriptor = files.create(path, os.O_APPEND)
         began = _began(path)
         self._bytes = _whole_lines(path) if began else 0
         os.ftruncate(self._descriptor, self._bytes)  # drops a line that a dying keeper tore
-        self._size: tuple[int, int] | None = None
+        self._size = None
         self._zero = time.monotonic() - (max(time.time() - began, 0) + 1 if began else 0)
         if began:
             self._record("\x1bc")
         else:
-            cols, rows = self._size = display.emulator.size
+            cols, rows = self._size = self._display.emulator.size
             header = {"version": 2, "width": cols, "height": rows, "timestamp": int(time.time())}
             self._write(codec.encode(header | {"env": {"TERM": TERM}}) + b"\n")
-        display.on_output.append(lambda data: self._record(self._decoder.decode(data)))
 
     def _record(self, text: str) -> None:
         now = round(time.monotonic() - self._zero, 4)

@@ -2,6 +2,7 @@
 
 import os
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hutch.keeper.ledger import Ledger
@@ -15,6 +16,10 @@ _KINDS = {"approve": ("allow_once",), "deny": ("reject_once",)}
 
 
 class Requests:
+    class Kept(Struct):
+        answered: set[str]
+        prefix: str
+
     def __init__(self, ledger: Ledger, lane: Lane) -> None:
         self._ledger = ledger
         self._lane = lane

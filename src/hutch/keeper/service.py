@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import Counter
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, TypeVar
 
@@ -12,7 +13,6 @@ from hutch.model.errors import HutchError
 from hutch.model.records import Option, Request
 from hutch.system import host
 from hutch.terminal import capture
-from hutch.terminal.keyboard import InputReader
 from hutch.terminal.keys import check_key
 from hutch.wire import methods
 from hutch.wire.methods import Nothing
@@ -52,7 +52,6 @@ class _Service:
         self._session = session
         self._ledger = session.ledger
         self._record = session.ledger.record
-        self._keyboard = InputReader()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._skews: set[str] = set()
 
@@ -86,9 +85,10 @@ class _Service:
         task.add_done_callback(self._tasks.discard)
         return asyncio.shield(task)
 
-    async def send(self, params: methods.Send, _: Caller) -> methods.Sent:
-        turns = self._session.turns
-        turn_id = turns.with_key(params.key) or self._enqueue(params)
+    async def send(self, params: methods.Send, caller: Caller) -> methods.Sent:
+        turns, call = self._session.turns, caller.call
+        call.note = call.note or {"turn": turns.with_key(params.key) or self._enqueue(params)}
+        turn_id: int = call.note["turn"]
 
         def behind() -> str | None:
             obstacle = turns.obstacle(turn_id)
@@ -124,9 +124,10 @@ class _Service:
         session.policy.apply()
         return turn_id
 
-    async def turn(self, params: methods.TurnQuery, _: Caller) -> methods.TurnView:
+    async def turn(self, params: methods.TurnQuery, caller: Caller) -> methods.TurnView:
         turns, requests = self._session.turns, self._session.requests
-        turn_id = turns.last_id if params.id is None else params.id
+        caller.call.note = caller.call.note or {"turn": turns.last_id if params.id is None else params.id}
+        turn_id: int = caller.call.note["turn"]
 
         def news() -> bool:
             return not turns.is_open(turn_id) or any(r.id not in params.seen for r in requests.unclaimed())
@@ -136,9 +137,10 @@ class _Service:
                 await self._ledger.until(news)
         return methods.TurnView(turns.get(turn_id), requests.unclaimed())
 
-    async def wait(self, params: methods.Wait, _: Caller) -> methods.Waited:
+    async def wait(self, params: methods.Wait, caller: Caller) -> methods.Waited:
         ledger, record, turns = self._ledger, self._record, self._session.turns
-        before = ledger.entered.copy()
+        caller.call.note = caller.call.note or {"entered": dict(ledger.entered)}
+        before = Counter[str](caller.call.note["entered"])
 
         def reached() -> bool:
             if params.states:
@@ -152,15 +154,16 @@ class _Service:
                 await ledger.until(reached)
         return methods.Waited(record, reached())
 
-    async def wait_events(self, params: methods.After, _: Caller) -> methods.Position:
-        journal = self._ledger.journal
+    async def wait_events(self, params: methods.After, caller: Caller) -> methods.Position:
+        journal, caller.call.note = self._ledger.journal, {}
         async with self._within(params.timeout, "events of "):
             await self._ledger.until(lambda: journal.written > params.after)
         return methods.Position(journal.written)
 
-    async def screen(self, params: methods.ReadScreen, _: Caller) -> methods.ScreenView:
+    async def screen(self, params: methods.ReadScreen, caller: Caller) -> methods.ScreenView:
         session, display = self._session, self._session.display
         if (after := params.after) is not None:
+            caller.call.note = {}
             session.screen_watchers += 1
             try:
                 async with self._within(params.timeout, "the screen of "):
@@ -199,7 +202,8 @@ class _Service:
             gap = _GAP_AFTER_ESC if data == b"\x1b" else _GAP_AFTER_KEY
 
     def _put(self, data: bytes) -> None:
-        if data and not self._console().type(self._keyboard, data, self._keyboard.feed(data)):
+        keyboard = self._session.on_terminal("keyboard").keyboard
+        if data and not self._console().type(keyboard, data, keyboard.feed(data)):
             raise HutchError(
                 "wrong_state", "the program has not read its last 16 MiB of input", "wait for it"
             )

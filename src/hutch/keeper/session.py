@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hutch.agents.card import Card
@@ -11,11 +12,17 @@ from hutch.agents.catalog import Catalog
 from hutch.keeper import launch
 from hutch.keeper.desk import Desk
 from hutch.keeper.ledger import Ledger
+from hutch.keeper.owner import Owner
+from hutch.keeper.policy import Policy
 from hutch.keeper.recorder import Recorder
+from hutch.keeper.requests import Requests
 from hutch.keeper.ssh_agent import AgentLink
+from hutch.keeper.turns import Turns
 from hutch.lanes.base import Lane
+from hutch.lanes.display import Screens
 from hutch.model.errors import HutchError
-from hutch.model.limits import SWEEP_GRACE
+from hutch.model.kept import RESTING, Descriptor, gather, scatter
+from hutch.model.limits import STOP_GRACE, SWEEP_GRACE
 from hutch.process.tree import Tree
 from hutch.store.home import Home
 from hutch.system import host
@@ -34,6 +41,17 @@ LINGER, LINGER_AFTER_STOP = 10.0, 1.0  # for slow terminals to take their last o
 
 
 class Session:
+    class Kept(Struct):
+        leader: int | None
+        owner: Descriptor | None
+        screens: Screens
+        program: Any
+        turns: Turns.Kept
+        requests: Requests.Kept
+        policy: Policy.Kept
+        ssh_agent: AgentLink.Kept
+        recorder: Recorder.Kept | None
+
     def __init__(
         self,
         home: Home,
@@ -42,9 +60,11 @@ class Session:
         spec: methods.Start,
         cards: Catalog,
         card: Card | None,
+        kept: Kept | None = None,
     ) -> None:
+        """Then `launch` it, or with what another build has `kept`, `restore` it."""
         self.home, self.ledger = home, ledger
-        self._server, self._spec, self._cards, self._card = server, spec, cards, card
+        self._server, self.spec, self._cards, self._card = server, spec, cards, card
         self._loop = asyncio.get_running_loop()
         self.tree = Tree(ledger.stored.keeper.mark)
         desk = Desk(ledger)
@@ -55,7 +75,7 @@ class Session:
             from hutch.keeper import terminal_program
 
             self.program = self.terminal = terminal_program.TerminalProgram(
-                spec, card, cards, ledger, desk, self.tree
+                spec, card, cards, ledger, desk, self.tree, kept.program if kept else None
             )
             self.terminal.viewers.on_paint = self.tidy_later
         else:
@@ -67,6 +87,8 @@ class Session:
         desk.connect(self.lane)
         self.turns, self.requests, self.policy = desk.turns, desk.requests, desk.policy
         self.ssh_agent = AgentLink(ledger.folder)
+        self._recorder: Recorder | None = None
+        self.owner: Owner | None = None
         self.survivors: list[int] = []
         self.screen_watchers = 0
         self._stop_grace: asyncio.Future[float] = self._loop.create_future()
@@ -78,22 +100,54 @@ class Session:
         server.before_reply = ledger.flush
 
     def launch(self) -> None:
-        spec, ledger = self._spec, self.ledger
+        spec, ledger = self.spec, self.ledger
         prompt = None if spec.prompt is None else self.lane.check_prompt(spec.prompt)
         env = launch.variables(spec, ledger.folder, self._cards, self.ssh_agent)
         kept = launch.kept_variables(self._card, env)
         ledger.stored.settings = replace(ledger.stored.settings, kept_variables=kept)
         self.program.launch(env, ledger.record.conversation if spec.resume else spec.conversation)
         if spec.record:  # only now, so that a resume that fails leaves the recording as it was
-            Recorder(self.display, ledger)
+            self._recorder = Recorder(self.display, ledger)
         if prompt is not None:
             self.turns.enqueue(prompt)
+
+    def keep(self) -> Kept:
+        return Session.Kept(
+            leader=self.tree.leader,
+            owner=Descriptor(self.owner.descriptor) if self.owner else None,
+            program=self.program.keep(),
+            screens=self.display.keep_screens(),
+            turns=self.turns.keep(),
+            requests=gather(Requests.Kept, self.requests),
+            policy=gather(Policy.Kept, self.policy),
+            ssh_agent=self.ssh_agent.keep(),
+            recorder=self._recorder.keep() if self._recorder else None,
+        )
+
+    def restore(self, kept: Kept) -> None:
+        self.display.restore_screens(kept.screens)
+        if kept.leader is not None:
+            self.tree.lead(kept.leader)
+        self._loop.call_soon(self.tree.reap)  # a child may have exited in the pause
+        self.owner = None if kept.owner is None else Owner(kept.owner)
+        self.turns.restore(kept.turns)
+        scatter(kept.requests, self.requests)
+        scatter(kept.policy, self.policy)
+        self.ssh_agent.restore(kept.ssh_agent)
+        if kept.recorder:
+            self._recorder = Recorder(self.display, self.ledger, kept.recorder)
+        self.program.restore(kept.program, self._server)
+        self.tidy_later()
+
+    @property
+    def ending(self) -> bool:
+        return self._stop_grace.done() or self.program.finished.is_set()
 
     def on_terminal(self, what: str) -> "TerminalProgram":
         if self.terminal is None:
             raise HutchError(
                 "wrong_state",
-                f"{self.ledger.record.name} is on the {self._spec.lane} lane, which has no {what}",
+                f"{self.ledger.record.name} is on the {self.spec.lane} lane, which has no {what}",
                 "use `hutch send`, `hutch approve` and `hutch interrupt`",
             )
         return self.terminal
@@ -138,7 +192,9 @@ class Session:
         self.stop(grace)
 
     async def serve(self) -> None:
-        exited = asyncio.ensure_future(self.program.finished.wait())
+        if self.owner:
+            self.owner.on_death(lambda: self.stop(STOP_GRACE))
+        exited = asyncio.create_task(self.program.finished.wait(), name=RESTING)
         await asyncio.wait([exited, self._stop_grace], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
         with self.turns.held():
             await self._end(stopped=not exited.done())
@@ -174,7 +230,7 @@ class Session:
         if calls := [call for caller in callers if caller.access == "owner" for call in caller.calls]:
             await asyncio.wait(calls, timeout=0 if self._abandoned else LINGER_AFTER_STOP)
         for caller in callers:
-            caller.transport.close()
+            caller.channel.close()
         await self.ledger.written(give_up=lambda: self._leaving)
         self.ledger.close()
         relayed = self.terminal and self.terminal.viewers.relayed

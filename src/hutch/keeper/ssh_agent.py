@@ -3,6 +3,9 @@
 import contextlib
 import os
 
+from msgspec import Struct
+
+from hutch.model.kept import Descriptor
 from hutch.store.folder import Folder
 from hutch.system import host
 
@@ -10,10 +13,21 @@ _LINKS = 40  # as many as the kernel follows
 
 
 class AgentLink:
+    class Kept(Struct):
+        address: str | None
+        directory: Descriptor | None  # through which a short name for a long path leads
+
     def __init__(self, folder: Folder) -> None:
         self._path = folder.file("ssh-agent.sock")
         self._kept = contextlib.ExitStack()  # a short name for a long path lasts as long as this process
         self._address: str | None = None
+
+    def keep(self) -> Kept:
+        through = (self._address or "").removeprefix(f"/proc/{os.getpid()}/fd/").partition("/")[0]
+        return AgentLink.Kept(self._address, Descriptor(through) if through.isdigit() else None)
+
+    def restore(self, kept: Kept) -> None:
+        self._address = kept.address
 
     def open(self, target: str) -> str:
         """The value for the program's variable."""

@@ -13,6 +13,7 @@ from hutch.keeper import callbacks, service
 from hutch.keeper.launch import CALLBACK_SOCKET
 from hutch.keeper.ledger import Ledger
 from hutch.keeper.owner import Owner
+from hutch.keeper.reload import Reloader
 from hutch.keeper.session import Session
 from hutch.model.build import BUILD, PROTOCOL
 from hutch.model.errors import HutchError
@@ -36,7 +37,6 @@ class Start:
         self._server = server
         self._folder: Folder | None = None
         self.session: Session | None = None
-        self.owner: Owner | None = None
         self.committed = False
         server.register(methods.PREPARE, self._prepare)
         server.register(methods.LAUNCH, self._launch)
@@ -44,22 +44,21 @@ class Start:
 
     async def _prepare(self, spec: methods.Start, starter: Caller) -> methods.Prepared:
         """Take the name and open the sockets, so that a terminal can attach before the program starts."""
-        cards = catalog.load(catalog.user_directory(spec.environment), check_key)
-        if spec.card is None:
-            card = cards.choose(spec.agent, spec.command, spec.lane)
-        else:
-            card = catalog.inline(spec.card, check_key)
-        self.owner = Owner.of(starter.pid) if spec.owned else None
+        cards, card = choose_card(spec)
+        owner = Owner.of(starter.pid) if spec.owned else None
         home = Home(spec.home)
         ledger = _reopen(home, spec, card) if spec.resume else self._stage(home, spec, card)
         folder = ledger.folder
         with files.reporting("start the session"):
             _log_to(folder.file("keeper.log"))
             self.session = Session(home, ledger, self._server, spec, cards, card)
+            self.session.owner = owner
+            self.session.turns.read_history()
+            Reloader(self.session, self._server)
             service.register(self._server, self.session)
             callbacks.register(self._server, self.session)
-            await self._server.listen(folder.file(OWNER_SOCKET), "owner")
-            await self._server.listen(folder.file(CALLBACK_SOCKET), "callback")
+            self._server.listen(folder.file(OWNER_SOCKET), "owner")
+            self._server.listen(folder.file(CALLBACK_SOCKET), "callback")
         warnings = [fault.message for fault in cards.faults.values()]
         if spec.prompt is not None and card is None and spec.lane == "pty":
             warnings.append("no card describes this program, so the prompt goes in only if it reports `idle`")
@@ -102,6 +101,13 @@ class Start:
         if self._folder:
             with contextlib.suppress(OSError):
                 remove(self._folder)
+
+
+def choose_card(spec: methods.Start) -> tuple[catalog.Catalog, Card | None]:
+    cards = catalog.load(catalog.user_directory(spec.environment), check_key)
+    if spec.card is None:
+        return cards, cards.choose(spec.agent, spec.command, spec.lane)
+    return cards, catalog.inline(spec.card, check_key)
 
 
 def _reopen(home: Home, spec: methods.Start, card: Card | None) -> Ledger:

@@ -3,6 +3,9 @@
 import contextlib
 import os
 import signal
+from typing import Any
+
+from msgspec import Struct
 
 from hutch.agents.card import Card
 from hutch.agents.catalog import Catalog
@@ -10,26 +13,54 @@ from hutch.keeper import launch
 from hutch.keeper.desk import Desk
 from hutch.keeper.ledger import Ledger
 from hutch.keeper.viewers import Viewers
-from hutch.lanes.pty.console import Console
+from hutch.lanes.pty.console import Console, Typing
 from hutch.lanes.pty.lane import PtyLane
+from hutch.model.kept import load
 from hutch.model.records import TurnError
 from hutch.process.spawn import spawn
 from hutch.process.tree import Tree
-from hutch.terminal.keyboard import Key
+from hutch.terminal.keyboard import InputReader, Key
 from hutch.wire.methods import Start
+from hutch.wire.server import Server
 
 
 class TerminalProgram:
+    class Kept(Struct):
+        console: Console.Kept
+        keyboard: Typing
+        viewers: Viewers.Kept
+        lane: PtyLane.Kept
+
     def __init__(
-        self, spec: Start, card: Card | None, catalog: Catalog, ledger: Ledger, desk: Desk, tree: Tree
+        self,
+        spec: Start,
+        card: Card | None,
+        catalog: Catalog,
+        ledger: Ledger,
+        desk: Desk,
+        tree: Tree,
+        plain: Any,
     ) -> None:
+        """`plain` is what the last build kept, if this is a reload."""
         self._spec, self._card, self._ledger, self._tree = spec, card, ledger, tree
-        self.display = Console(spec.size, spec.cursor_row)
+        console = load(plain["console"], Console.Kept) if plain else None
+        self.display = Console(ledger.record.size, spec.cursor_row, console)
+        self.keyboard = InputReader()  # of `hutch keys`
         self.viewers = Viewers(self.display, ledger)
         self.lane = PtyLane(self.display, desk, card, catalog)
         self.finished = tree.leader_exited
         self.failure: TurnError | None = None
         self.display.on_keys = self._on_keys
+
+    def keep(self) -> Kept:
+        keyboard = self.display.keep_typing(self.keyboard)
+        return TerminalProgram.Kept(self.display.keep(), keyboard, self.viewers.keep(), self.lane.keep())
+
+    def restore(self, plain: Any, server: Server) -> None:
+        kept = load(plain, TerminalProgram.Kept)
+        self.display.restore_typing(kept.keyboard, self.keyboard)
+        self.lane.restore(kept.lane)
+        self.viewers.restore(kept.viewers, server.callers)
 
     def launch(self, environment: dict[str, str], conversation: str | None) -> None:
         spec = self._spec

@@ -9,11 +9,13 @@ import traceback
 from collections import deque
 from collections.abc import Iterator
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from hutch.keeper.ledger import Ledger
 from hutch.lanes.base import Lane, Obstacle, Outcome
 from hutch.model.errors import HutchError
+from hutch.model.kept import gather, scatter
 from hutch.model.limits import KEYS, QUEUED_PROMPTS
 from hutch.model.records import Turn, TurnError
 from hutch.store import files
@@ -26,6 +28,17 @@ _DEAF = ("running", "unknown")
 
 
 class Turns:
+    class Kept(Struct):
+        """It is handed over only while no prompt is in flight."""
+
+        turns: dict[int, Turn]
+        finished: list[int]
+        queue: list[int]
+        running: int | None
+        verdict: TurnError | None
+        keys: dict[str, int]
+        key_of: dict[int, str]
+
     def __init__(self, ledger: Ledger, lane: Lane) -> None:
         self._ledger = ledger
         self._lane = lane
@@ -40,9 +53,16 @@ class Turns:
         self._verdict: TurnError | None = None  # the running turn fails with this, however it ends
         self._keys: dict[str, int] = {}
         self._key_of: dict[int, str] = {}  # of the turns that are not finished
-        self._take_over()
 
-    def _take_over(self) -> None:
+    def keep(self) -> Kept:
+        return gather(Turns.Kept, self, finished=list(self._finished), queue=list(self._queue))
+
+    def restore(self, kept: Kept) -> None:
+        scatter(kept, self, but=("finished", "queue"))
+        self._finished, self._queue = deque(kept.finished), deque(kept.queue)
+        self.advance()
+
+    def read_history(self) -> None:
         """A resumed session goes on with the numbers and keys that it had, and closes what was left open."""
         stored, unfinished, keys = self._ledger.stored, list[Turn](), list[tuple[str, int]]()
         for turn, key in stored_turns.history(self._ledger.folder):

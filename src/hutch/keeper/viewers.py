@@ -5,15 +5,17 @@ skipped and then repainted, so nothing that a viewer does can grow the keeper or
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import msgspec
+from msgspec import Struct
 
 from hutch.keeper.ledger import Ledger
-from hutch.lanes.pty.console import Console
+from hutch.lanes.pty.console import Console, Typing
 from hutch.model import codec, limits
 from hutch.model.errors import HutchError
-from hutch.model.limits import KIB, MIB
+from hutch.model.kept import gather, scatter
+from hutch.model.limits import MIB
 from hutch.terminal.keyboard import InputReader
 from hutch.terminal.mirror import Mirror
 from hutch.terminal.profile import Profile
@@ -22,13 +24,17 @@ from hutch.wire import methods
 from hutch.wire.framing import Frame, FrameReader, frame
 from hutch.wire.server import Caller
 
-PACING_BYTES = 64 * KIB  # of backlog, at which the leader holds the program back
-PACING_SECONDS = 1.0
+PACING_SECONDS = 1.0  # for which a leader whose connection is congested holds the program back
 BACKLOG_BYTES = MIB  # at which another viewer is skipped
 REPAINT_EVERY = 0.03  # at most, for a terminal of another size
 
 
 class Viewers:
+    class Kept(Struct):
+        all: list["Viewer.Kept"]
+        relayed: bool
+        held: bytes
+
     def __init__(self, console: Console, ledger: Ledger) -> None:
         self.console = console
         self.ledger = ledger
@@ -38,6 +44,20 @@ class Viewers:
         self.on_paint: Callable[[], None] = lambda: None
         self._filter = QueryFilter()
         console.on_output.append(self._on_output)
+
+    def keep(self) -> Kept:
+        viewers = [viewer.keep() for viewer in self.all if not viewer.channel.closed]
+        return Viewers.Kept(viewers, self.relayed, self._filter.held)
+
+    def restore(self, kept: Kept, callers: Iterable[Caller]) -> None:
+        self.relayed, self._filter = kept.relayed, QueryFilter(kept.held)
+        by_descriptor = {caller.channel.descriptor: caller for caller in callers}
+        for each in kept.all:
+            caller = by_descriptor[each.connection]
+            caller.stream = viewer = Viewer(self, caller, each.params, each.profile)
+            self.all.append(viewer)
+            self.leader = viewer if each.leads else self.leader
+            viewer.restore(each)
 
     def admit(self, params: methods.Attach) -> Profile:
         if len(self.all) >= limits.VIEWERS:
@@ -102,10 +122,20 @@ class Viewers:
 class Viewer:
     """One attached terminal; or, with no mirror, a relay that gets every byte at its own pace."""
 
+    class Kept(Struct):
+        connection: int  # its descriptor
+        params: methods.Attach
+        profile: Profile
+        leads: bool
+        mirror: Mirror.Kept | None
+        unread: bytes
+        typing: Typing
+        allowance: int
+
     def __init__(self, viewers: Viewers, caller: Caller, params: methods.Attach, profile: Profile) -> None:
         self._viewers = viewers
         self._console = viewers.console
-        self._transport = caller.transport
+        self.channel = caller.channel
         self._loop = asyncio.get_running_loop()
         self.size, self.profile, self.keeps_size = params.size, profile, params.keep_size
         self.types = params.size is not None and not params.read_only
@@ -117,29 +147,47 @@ class Viewer:
         self._behind = self._ended = False
         self._allowance = BACKLOG_BYTES
         self._timer: asyncio.TimerHandle | None = None  # the end of pacing, or the next repaint
-        self._transport.set_write_buffer_limits(PACING_BYTES, PACING_BYTES // 4)
 
-    def _write(self, data: bytes) -> None:
-        if not self._transport.is_closing():
-            self._transport.write(data)
+    def keep(self) -> Kept:
+        return Viewer.Kept(
+            connection=self.channel.descriptor,
+            params=methods.Attach(size=self.size, read_only=not self.types, keep_size=self.keeps_size),
+            profile=self.profile,
+            leads=self._viewers.leader is self,
+            mirror=gather(Mirror.Kept, self._mirror) if self._mirror else None,
+            unread=self._frames.rest,
+            typing=self._console.keep_typing(self._keys),
+            allowance=self._allowance,
+        )
+
+    def restore(self, kept: Kept) -> None:
+        if self._mirror and kept.mirror:
+            scatter(kept.mirror, self._mirror)
+        self._frames.feed(kept.unread)
+        self._console.restore_typing(kept.typing, self._keys)
+        self._allowance = kept.allowance
+        if self.channel.congested:
+            self.fell_behind()
+        else:
+            self._timer = self._loop.call_later(0, self.repaint)  # one may have been due
 
     def _paint(self, data: bytes) -> None:
         self._allowance = BACKLOG_BYTES + len(data)  # history is no sign of being slow
-        self._write(frame(Frame.OUTPUT, data))
+        self.channel.write(frame(Frame.OUTPUT, data))
 
     def open(self) -> None:
         if self._mirror:
             self._paint(self._mirror.open())
         # The connection reports to this viewer only after the first paint, which may already have filled it.
-        if self._transport.get_write_buffer_size() > PACING_BYTES:
+        if self.channel.congested:
             self.fell_behind()
 
     def show(self, output: bytes) -> None:
         if not self._mirror:
-            self._write(output)
+            self.channel.write(output)
         elif self._mirror.streaming:
-            self._write(output)
-            if self._behind and self._transport.get_write_buffer_size() > self._allowance:
+            self.channel.write(output)
+            if self._behind and self.channel.backlog > self._allowance:
                 self._skip()
         elif not (self._behind or self._timer):
             self._timer = self._loop.call_later(REPAINT_EVERY, self.repaint)
@@ -191,7 +239,7 @@ class Viewer:
                     self.end(methods.Ending("detached"))
         except (HutchError, ValueError, msgspec.ValidationError) as error:
             self._viewers.ledger.notice(f"a terminal was cut off for a bad frame: {error}")
-            self._transport.abort()
+            self.channel.abort()
 
     def _type(self, data: bytes) -> None:
         pressed = self._keys.feed(data)
@@ -210,7 +258,7 @@ class Viewer:
         leads = self._viewers.leader is self
         if leads and self._mirror.can_follow:
             self._viewers.resize(size, following=self)
-            self._write(frame(Frame.OUTPUT, self._mirror.follow()))
+            self.channel.write(frame(Frame.OUTPUT, self._mirror.follow()))
             return
         self._mirror.resize(size)
         if leads:
@@ -222,9 +270,9 @@ class Viewer:
             self._ended, last_chance = True, ending.reason != "detached"
             if last_chance and not self._mirror.streaming:
                 self._paint(self._mirror.repaint())
-            self._write(frame(Frame.OUTPUT, self._mirror.close(history=last_chance)))
-        self._write(frame(Frame.END, codec.encode(ending)))
-        self._transport.close()
+            self.channel.write(frame(Frame.OUTPUT, self._mirror.close(history=last_chance)))
+        self.channel.write(frame(Frame.END, codec.encode(ending)))
+        self.channel.close()
         self.closed()
 
     def closed(self) -> None:

@@ -90,3 +90,5 @@ class Lane(Protocol):
         """Bring the state up to date, before it is relied on."""
 
     def explain(self) -> list[str]: ...
+    def holds_reload(self) -> Obstacle | None:
+        """Why its state cannot be handed to another build just now."""

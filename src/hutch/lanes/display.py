@@ -2,7 +2,18 @@
 
 from collections.abc import Callable
 
+from msgspec import Struct
+
+from hutch.terminal import capture
 from hutch.terminal.emulator import Emulator
+
+
+class Screens(Struct):
+    """A display, as it is kept across a reload."""
+
+    paint: bytes
+    emulator: Emulator.Kept
+    revision: int
 
 
 class Display:
@@ -10,6 +21,13 @@ class Display:
         self.emulator = Emulator(*size)
         self.revision = 0
         self.on_output: list[Callable[[bytes], None]] = []
+
+    def keep_screens(self) -> Screens:
+        return Screens(capture.save(self.emulator), self.emulator.keep(), self.revision)
+
+    def restore_screens(self, kept: Screens) -> None:
+        self.emulator.restore(kept.emulator, kept.paint)
+        self.revision = kept.revision
 
     def show(self, data: bytes) -> None:
         self.emulator.feed(data)

@@ -14,6 +14,7 @@ Code = Literal[
     "interrupted",
     "program_not_found",
     "start_failed",
+    "reload_failed",
     "ended",
     "turn_failed",
     "not_confirmed",

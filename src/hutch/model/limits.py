@@ -32,6 +32,7 @@ MIN_SIZE = (2, 1)  # one column destroys wide text
 MAX_SIZE = (1000, 500)
 DEFAULT_SIZE = (120, 40)
 STOP_GRACE = 2.0
+REHEARSAL_SECONDS = 20  # for a new build to show that it can take a session over
 SWEEP_GRACE = 0.5  # for what a program leaves behind when it exits by itself
 REPLY_CHARACTERS = 32 * MIB  # past that a reply is shortened; the journal has it all
 MAX_SECONDS = 10**9  # what a socket's time-out can hold

@@ -19,6 +19,10 @@ def _brief(value: object) -> str:
 class Transcript:
     """Gives the text to append for each event. It holds no control character but newline and tab."""
 
+    class Kept(msgspec.Struct):
+        in_line: bool
+        turn: int
+
     def __init__(self) -> None:
         self._in_line = False
         self._turn = 0

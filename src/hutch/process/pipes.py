@@ -5,6 +5,9 @@ import os
 import tty
 from collections.abc import Callable
 
+from msgspec import Struct
+
+from hutch.model.kept import Descriptor
 from hutch.model.limits import KIB
 
 STDERR_TAIL = 8 * KIB  # kept, to say why it failed
@@ -18,30 +21,57 @@ class Pipes:
     With `terminal`, its standard output is a raw PTY, for programs that buffer or refuse a pipe.
     """
 
+    class Kept(Struct):
+        input: Descriptor
+        output: Descriptor | None  # None once it has ended
+        errors: Descriptor | None
+        unsent: bytearray
+        tail: bytes
+
     def __init__(
         self,
         on_output: Callable[[bytes], None],
         on_errors: Callable[[bytes], None] = lambda data: None,
         terminal: bool = False,
+        kept: Kept | None = None,
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._on_errors = on_errors
-        stdin, self._input = os.pipe()
-        output, stdout = os.openpty() if terminal else os.pipe()
-        errors, stderr = os.pipe()
-        if terminal:
-            tty.setraw(stdout)
-        self.theirs = (stdin, stdout, stderr)
-        self._sinks = {output: on_output, errors: self._keep_errors}
-        self._unsent = bytearray()
+        self._unsent = kept.unsent if kept else bytearray()
         self._last_input = False
-        self._tail = b""
+        self._tail = kept.tail if kept else b""
         self.on_output_end: Callable[[], None] = lambda: None
-        self._output = output
+        self._input: int
+        self._output: int | None
+        self._errors: int | None
+        if kept:
+            self._input, self._output, self._errors = kept.input, kept.output, kept.errors
+        else:
+            stdin, self._input = os.pipe()
+            self._output, stdout = os.openpty() if terminal else os.pipe()
+            self._errors, stderr = os.pipe()
+            if terminal:
+                tty.setraw(stdout)
+            self.theirs = (stdin, stdout, stderr)
+        sinks = {self._output: on_output, self._errors: self._keep_errors}
+        self._sinks = {descriptor: sink for descriptor, sink in sinks.items() if descriptor is not None}
+        if kept:
+            self._listen()
+            self._loop.call_soon(self.write, b"")
+
+    def keep(self) -> Kept:
+        output, errors = (
+            Descriptor(each) if each is not None and each in self._sinks else None
+            for each in (self._output, self._errors)
+        )
+        return Pipes.Kept(Descriptor(self._input), output, errors, self._unsent, self._tail)
 
     def started(self) -> None:
         for descriptor in self.theirs:
             os.close(descriptor)
+        self._listen()
+
+    def _listen(self) -> None:
         for descriptor in (self._input, *self._sinks):
             os.set_blocking(descriptor, False)
         for descriptor in self._sinks:

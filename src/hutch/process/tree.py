@@ -19,37 +19,37 @@ class Tree:
 
     def __init__(self, mark: int | None) -> None:
         self._mark = mark
-        self._leader: int | None = None
+        self.leader: int | None = None
         self._deadline = float("inf")
         self._changed = asyncio.Event()
         self.leader_exited = asyncio.Event()
         self.status: int | None = None  # the leader's exit code, or its signal negated, once reaped
         host.adopt_orphans()
-        asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._on_child)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self.reap)
 
     def lead(self, pid: int) -> None:
-        self._leader, self.status, self._deadline = pid, None, float("inf")
+        self.leader, self.status, self._deadline = pid, None, float("inf")
         self.leader_exited.clear()
 
-    def _on_child(self) -> None:
+    def reap(self) -> None:
         for pid in host.children():
-            if pid != self._leader:
+            if pid != self.leader:
                 os.waitpid(pid, os.WNOHANG)
             elif host.has_exited(pid):
                 self.leader_exited.set()
         self._changed.set()
 
     def signal_group(self, *numbers: int) -> None:
-        if self._leader is not None:
+        if self.leader is not None:
             for number in numbers:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._leader, number)
+                    os.killpg(self.leader, number)
 
     def _members(self) -> list[int]:
         """Direct children that are ours to end. Dead ones count until reaped: they may have left orphans."""
         members = [pid for pid in host.children() if not host.is_keeper(pid)]
-        if self._leader in members and self.leader_exited.is_set():
-            members.remove(self._leader)
+        if self.leader in members and self.leader_exited.is_set():
+            members.remove(self.leader)
         return members
 
     async def _wait_for_change(self, deadline: float) -> bool:
@@ -66,7 +66,7 @@ class Tree:
         loop = asyncio.get_running_loop()
         self.hurry(grace)
         self.signal_group(polite, signal.SIGCONT)
-        asked = {self._leader}
+        asked = {self.leader}
         while (members := self._members()) and loop.time() < self._deadline:
             _signal(set(members) - asked, signal.SIGTERM, signal.SIGCONT)
             asked.update(members)
@@ -90,9 +90,9 @@ class Tree:
         if self._mark is not None and not host.ADOPTS_ORPHANS:
             for pid in host.marked(self._mark):
                 host.signal_marked(pid, self._mark, signal.SIGKILL)
-        if self._leader is not None and self.leader_exited.is_set():
-            self.status = os.waitstatus_to_exitcode(os.waitpid(self._leader, 0)[1])
-            self._leader = None
+        if self.leader is not None and self.leader_exited.is_set():
+            self.status = os.waitstatus_to_exitcode(os.waitpid(self.leader, 0)[1])
+            self.leader = None
         return members
 
 

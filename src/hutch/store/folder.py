@@ -145,6 +145,16 @@ class Folder:
             f"{refused}, so {lacking} are not known here",
             f"make room in {os.path.dirname(self.path)}, and its keeper writes them",
         )
+    def adopt(self, content: dict[str, Any]) -> Stored:
+        """The record as another build's `content` gave it."""
+        self._found = content
+        return msgspec.convert(content, Stored)
+
+    def content(self, stored: Stored) -> dict[str, Any]:
+        """With the fields that this build does not know."""
+        found, known = self._found, msgspec.to_builtins(stored)
+        sections = {name: found.get(name, {}) | known[name] for name in ("record", "keeper", "settings")}
+        return {**found, **known, **sections}
 
     def take_over(self) -> Stored:
         """The record of a session that has no keeper, for the new holder of its lock."""
@@ -153,11 +163,7 @@ class Folder:
 
     def write(self, stored: Stored, behind: bool = False) -> None:
         """For the holder of the lock. Fields that this build does not know are kept."""
-        content: object = stored
-        if found := self._found:
-            known = msgspec.to_builtins(stored)
-            sections = {name: found.get(name, {}) | known[name] for name in ("record", "keeper", "settings")}
-            content = found | known | sections
+        content = self.content(stored) if self._found else stored
         files.replace(self._record, codec.encode(content) + b"\n", _BEHIND if behind else 0o600)
 
     @contextlib.contextmanager

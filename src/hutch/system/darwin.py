@@ -85,6 +85,12 @@ def release_memory() -> None:
     """The allocator gives free pages back by itself."""
 
 
+def memory_file() -> int:
+    """The nearest that macOS has: a file with no name."""
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
 def children(parent: int | None = None) -> list[int]:
     with contextlib.suppress(psutil.Error):
         return [child.pid for child in psutil.Process(parent).children()]

@@ -108,6 +108,13 @@ def release_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def memory_file() -> int:
+    """A file that is never on a disk."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("hutch")
+    return os.open("/dev/shm", os.O_TMPFILE | os.O_RDWR, 0o600)  # a Python built for an old glibc
+
+
 def children(parent: int | None = None) -> list[int]:
     """The direct children of a process, by default this one; unreaped ones included."""
     parent = parent or os.getpid()

@@ -5,6 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
 from hutch.model.build import VERSION
 from hutch.model.status import Status
 from hutch.terminal import status
@@ -52,6 +55,8 @@ _WATCHED = re.compile(
 )
 _LONGEST_WATCHED = 48
 _ESC = 0x1B
+# A half-drawn frame, and reports of the theme and the size. No terminal is told of these by a paint.
+_UNPAINTED_MODES = (2026, 2031, 2048)
 _KITTY_REPLY = re.compile(rb"\x1b\[\?[0-9]+u")
 # The formatter writes each attribute as a sequence of its own, and resets before each change of style.
 _FAINT_RUN = re.compile(r"\x1b\[2m(.*?)(?=\x1b\[0m|\Z)", re.DOTALL)
@@ -121,12 +126,23 @@ def _on_version(_terminal: Any, _user: Any) -> dict[str, Any]:
 class Emulator:
     """Not thread-safe. `feed`, `resize` and `adopt` can each leave replies for the program."""
 
+    class Kept(Struct):
+        """All that a paint of its screens leaves out."""
+
+        profile: Profile
+        statuses: list[Status]
+        modes: list[int]
+        progress: bool
+        unfinished: bytes
+        history_bytes: int
+
     def __init__(self, cols: int, rows: int) -> None:
         self.grid = Grid.new(*_clamp(cols, rows))
         self._listener = _Listener()
         self._callbacks: list[Any] = []
         self._tail = b""
         self._history_bytes = 0
+        self._profile = DEFAULT_PROFILE
         self._forget_watched()
 
         self._grow_history(*self.size)
@@ -142,6 +158,31 @@ class Emulator:
         self._call("SIZE", "Size", _on_size)
         self._call("XTVERSION", "Xtversion", _on_version)
         self.adopt(DEFAULT_PROFILE)
+
+    def keep(self) -> Kept:
+        return Emulator.Kept(
+            profile=self._profile,
+            statuses=list(self._listener.board.records()),
+            modes=[number for number in _UNPAINTED_MODES if self.mode(number)],
+            progress=self._progress,
+            unfinished=self.unfinished(),
+            history_bytes=self._history_bytes,
+        )
+
+    def restore(self, kept: Kept, paint: bytes) -> None:
+        """For a new emulator of the same size."""
+        self._history_bytes = kept.history_bytes
+        self._grow_history(*self.size)
+        self.adopt(kept.profile)
+        self.feed(paint)
+        for record in kept.statuses:
+            self._listener.board.apply(record)
+        for number in kept.modes:
+            self.grid.set_mode(number, True)
+        self._progress = kept.progress
+        self.feed(kept.unfinished)
+        self._listener.replies.clear()
+        self._listener.statuses.clear()
 
     def feed(self, data: bytes) -> None:
         if not self._tail and _ESC not in data:
@@ -199,6 +240,7 @@ class Emulator:
 
     def adopt(self, profile: Profile) -> None:
         """From now on answer as that terminal would. What it did not tell stays as it was."""
+        self._profile = replace(self._profile, **{k: v for k, v in asdict(profile).items() if v is not None})
         if profile.kitty_keyboard is not None:
             self._listener.kitty_keyboard = profile.kitty_keyboard
         if profile.foreground is not None:

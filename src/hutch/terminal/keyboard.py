@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from hutch.terminal.keys import ALT, CTRL, SHIFT, control_code, parse_key
 
 Key = Literal["text", "backspace", "enter", "escape", "interrupt", "kill", "other", "mouse", "passive"]
@@ -141,6 +143,10 @@ _MOUSE_MOTION = 32
 
 class InputReader:
     """Sorts one terminal's input into runs of (kind, count). Text is counted in characters."""
+
+    class Kept(Struct):
+        in_paste: bool
+        held: bytes
 
     def __init__(self) -> None:
         self.in_paste = False

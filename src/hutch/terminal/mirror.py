@@ -6,6 +6,7 @@ there, as it does above any command. A terminal of another size is shown a clipp
 screen, which leaves its primary screen alone.
 """
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hutch.terminal import paint
@@ -34,6 +35,19 @@ class Mirror:
     While `streaming`, the terminal is taken to have been sent all that the emulator has been fed. So call
     `pause` before feeding what it will not get, and before resizing the emulator.
     """
+
+    class Kept(Struct):
+        size: tuple[int, int]
+        streaming: bool
+        opened: bool
+        modes: Modes
+        title: str
+        reset_margins: bytes
+        clipped: list[bytes] | None
+        top: int | None
+        cursor_row: int | None
+        history_due: bool
+        to_fresh_line: bytes
 
     def __init__(
         self, emulator: Emulator, size: tuple[int, int], cursor_row: int | None, *, read_only: bool = False

@@ -79,6 +79,10 @@ class QueryFilter:
     def __init__(self, unfinished: bytes = b"") -> None:
         self._held = bytearray(unfinished)
 
+    @property
+    def held(self) -> bytes:
+        return bytes(self._held)
+
     def filter(self, data: bytes) -> bytes:
         if self._held:
             if _STRING_START.match(self._held) and not _STRING_STOP.search(data):

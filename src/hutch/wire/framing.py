@@ -48,6 +48,10 @@ class LineReader:
         whole, self._buffer, self._searched = bytes(self._buffer), bytearray(lines.pop()), 0
         return [whole, *lines]
 
+    @property
+    def rest(self) -> bytes:
+        return bytes(self._buffer)
+
     def take_rest(self) -> bytes:
         rest, self._searched = bytes(self._buffer), 0
         self._buffer.clear()
@@ -72,6 +76,10 @@ class FrameReader:
     def __init__(self, limit: int = LINE_BYTES) -> None:
         self._limit = limit
         self._buffer = bytearray()
+
+    @property
+    def rest(self) -> bytes:
+        return bytes(self._buffer)
 
     def feed(self, data: bytes) -> list[tuple[int, bytes]]:
         buffer, frames, start = self._buffer, [], 0

@@ -152,6 +152,19 @@ class Stopped(Struct):
     survivors: list[int] = []
 
 
+class Build(Struct):
+    """How to start a keeper of one build."""
+
+    python: str
+    script: str
+    import_path: list[str]
+
+
+class Reloaded(Struct):
+    build: str
+    waits_for: str | None = None  # if the move is still to come
+
+
 class Rename(Struct):
     name: str
 
@@ -221,6 +234,7 @@ VISIT = Method("visit", Nothing, Position, access="owner", gate=GATED)
 EXPLAIN = Method("explain", Nothing, Explanation, access="owner", gate=GATED)
 PING = Method("ping", Nothing, Nothing, access="owner", gate=Gate("it only shows that the keeper answers"))
 STOP = Method("stop", Stop, Stopped, access="owner", gate=Gate("stopping is the way out of a skew"))
+RELOAD = Method("reload", Build, Reloaded, access="owner", gate=Gate("reloading is the cure for a skew"))
 
 HOOK = Method("hook", Hook, Decision, access="callback", gate=Gate("the helper is the keeper's own copy"))
 REPORT_STATE = Method("report.state", StateReport, Nothing, access="callback", gate=GATED)

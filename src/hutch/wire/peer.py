@@ -36,7 +36,7 @@ class Peer:
         self._send, self._on_message, self._on_noise = send, on_message, on_noise
         self._envelope = {"jsonrpc": "2.0"} if envelope is None else envelope
         self._pending: dict[int, Callable[[Any, RemoteError | None], None]] = {}
-        self._calls = 0
+        self.calls = 0  # made so far, and so the id of the last
         self._closed: RemoteError | None = None
 
     def receive(self, line: bytes) -> None:
@@ -66,9 +66,9 @@ class Peer:
         if self._closed:
             on_reply(None, self._closed)
             return
-        self._calls += 1
-        self._pending[self._calls] = on_reply
-        self.send(id=self._calls, method=method, params=params)
+        self.calls += 1
+        self._pending[self.calls] = on_reply
+        self.send(id=self.calls, method=method, params=params)
 
     async def ask(self, method: str, params: object) -> Any:
         """The result of a call whose place among the updates does not matter. Raises RemoteError."""

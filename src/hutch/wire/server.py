@@ -5,30 +5,25 @@ import contextlib
 import socket
 import traceback
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol, cast
+from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from hutch.model.errors import HutchError
+from hutch.model.kept import Descriptor, gather
 from hutch.model.limits import CONNECTIONS
 from hutch.system import host
 from hutch.wire import gate, messages, sockets
+from hutch.wire.channel import Channel, Receiver
 from hutch.wire.framing import LineReader
-from hutch.wire.methods import TABLE, Access, Method, P, R
+from hutch.wire.methods import TABLE, Access, Method, P, R, Timed
 from hutch.wire.peer import Message, Peer
 
 CALLS_IN_FLIGHT = 64  # on one connection; past that it is not read until one is answered
+ACCEPT_AGAIN = 0.5  # after running out of descriptors
 
 _ASK_VERSION = "compare the builds with `hutch version`"
-
-
-class Stream(Protocol):
-    """Takes a connection over once it has stopped being JSON-RPC."""
-
-    def received(self, data: bytes) -> None: ...
-    def fell_behind(self) -> None: ...
-    def caught_up(self) -> None: ...
-    def closed(self) -> None: ...
 
 
 class _Refused(Exception):
@@ -36,10 +31,26 @@ class _Refused(Exception):
         self.number, self.error = number, error
 
 
+class Call(Struct):
+    """A request that is not answered yet.
+
+    A handler sets `note` once its call can be begun again, by a later build that then finds the note there.
+    """
+
+    message: Message
+    began: float
+    note: dict[str, Any] | None = None
+
+
 class Server:
+    class Kept(Struct):
+        listeners: list[tuple[Descriptor, Access]]
+        callers: list["Caller.Kept"]
+
     def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
         self._handlers: dict[str, Callable[[Any, Caller], Awaitable[Any]]] = {}
-        self._listeners: list[asyncio.AbstractServer] = []
+        self._listeners: dict[socket.socket, Access] = {}
         self.callers: set[Caller] = set()
         self.before_reply: Callable[[], None] = lambda: None
         self.on_refusal: Callable[[Access, HutchError], None] = lambda access, error: None
@@ -48,23 +59,72 @@ class Server:
     def register(self, method: Method[P, R], handler: Callable[[P, "Caller"], Awaitable[R]]) -> None:
         self._handlers[method.name] = handler
 
-    async def listen(self, path: str, access: Access) -> None:
-        loop, listener = asyncio.get_running_loop(), sockets.listen(path)
-        self._listeners.append(
-            await loop.create_server(lambda: Caller(self, access), sock=listener, backlog=CONNECTIONS)
-        )
+    def keep(self) -> Kept:
+        listeners = [(Descriptor(each.fileno()), access) for each, access in self._listeners.items()]
+        return Server.Kept(listeners, [each.keep() for each in self.callers if not each.channel.closed])
 
-    async def adopt(self, link: socket.socket, access: Access) -> "Caller":
-        loop = asyncio.get_running_loop()
-        return (await loop.connect_accepted_socket(lambda: Caller(self, access), link))[1]
+    def restore(self, kept: Kept) -> None:
+        for descriptor, access in kept.listeners:
+            self._serve(socket.socket(fileno=descriptor), access)
+        for each in kept.callers:
+            self.adopt(socket.socket(fileno=each.channel.descriptor), each.access, each.pid).restore(each)
+
+    def repeatable_calls(self) -> "set[asyncio.Task[Any]]":
+        return {task for each in self.callers for task, call in each.calls.items() if call.note is not None}
+
+    @property
+    def settled(self) -> bool:
+        """Whether all have heard of each connection that has closed."""
+        return not any(caller.channel.closed for caller in self.callers)
+
+    def listen(self, path: str, access: Access) -> None:
+        self._serve(sockets.listen(path), access)
+
+    def _serve(self, listener: socket.socket, access: Access) -> None:
+        listener.setblocking(False)
+        self._listeners[listener] = access
+        self._await_callers(listener)
+
+    def _await_callers(self, listener: socket.socket) -> None:
+        if listener in self._listeners:
+            self._loop.add_reader(listener.fileno(), self._accept, listener)
+
+    def _accept(self, listener: socket.socket) -> None:
+        for _ in range(CONNECTIONS):
+            try:
+                link = listener.accept()[0]
+            except (BlockingIOError, ConnectionAbortedError):
+                return
+            except OSError:
+                self._loop.remove_reader(listener.fileno())
+                self._loop.call_later(ACCEPT_AGAIN, self._await_callers, listener)
+                return
+            self._admit(link, self._listeners[listener])
+
+    def _admit(self, link: socket.socket, access: Access) -> None:
+        if not sockets.is_ours(link):
+            link.close()
+            return
+        full = sum(caller.access == access for caller in self.callers) >= CONNECTIONS
+        caller = self.adopt(link, access, host.peer_of(link)[0])
+        if full:
+            caller.turn_away(
+                HutchError("connection", f"the keeper has {CONNECTIONS} connections", "close some")
+            )
+
+    def adopt(self, link: socket.socket, access: Access, pid: int) -> "Caller":
+        self.callers.add(caller := Caller(self, link, access, pid))
+        return caller
 
     def stop_listening(self) -> None:
-        for listener in self._listeners:
+        while self._listeners:
+            listener = self._listeners.popitem()[0]
+            self._loop.remove_reader(listener.fileno())
             listener.close()
 
-    def resolve(self, message: Message, caller: "Caller") -> Awaitable[Any]:
+    def resolve(self, call: Call, caller: "Caller") -> Awaitable[Any]:
         """Everything is checked here, before the handler can allocate anything."""
-        method = TABLE.get(name := message["method"])
+        method = TABLE.get(name := call.message["method"])
         gated = method is None or method.gate.exempt is None
         if gated and (skew := gate.find_skew(caller.versions, we="keeper", they="client")):
             if not gate.is_waived(caller.versions):
@@ -81,46 +141,61 @@ class Server:
             )
             raise _Refused(messages.FAILED, error)
         try:
-            params = msgspec.convert(message.get("params", {}), method.params)
+            params = msgspec.convert(call.message.get("params", {}), method.params)
         except (msgspec.ValidationError, UnicodeError) as cause:
             error = HutchError("protocol", f"the parameters of {name} are wrong: {cause}", _ASK_VERSION)
             raise _Refused(messages.INVALID_PARAMS, error) from None
+        if call.note is not None and isinstance(params, Timed) and params.timeout:
+            params.timeout = max(params.timeout - (self._loop.time() - call.began), 0)
         return self._handlers[name](params, caller)
 
 
-class Caller(asyncio.Protocol):
+class Caller:
     """One connection. Its calls run side by side, and are cancelled when it closes."""
 
-    def __init__(self, server: Server, access: Access) -> None:
-        self.access = access
-        self.pid = 0
+    class Kept(Struct):
+        channel: Channel.Kept
+        access: Access
+        pid: int
+        versions: Any
+        unread: bytes
+        calls: list[Call]
+
+    def __init__(self, server: Server, link: socket.socket, access: Access, pid: int) -> None:
+        self.access, self.pid = access, pid
         self.versions: Any = None
-        self.calls: set[asyncio.Task[None]] = set()
+        self.calls: dict[asyncio.Task[Any], Call] = {}
         self.gone = asyncio.Event()
+        self.channel = Channel(link, self)
+        self.stream: Receiver | None = None  # takes the connection over once it has stopped being JSON-RPC
         self._progress = asyncio.Event()
         self._server = server
         self._lines = LineReader()
         self._peer = Peer(
-            self._write, self._on_request, self._on_noise, {"jsonrpc": "2.0", gate.KEY: gate.OURS}
+            self.channel.write, self._on_request, self._on_noise, {"jsonrpc": "2.0", gate.KEY: gate.OURS}
         )
-        self._congested = False
-        self._stream: Stream | None = None
-        self._upgrade: Callable[[], Stream] | None = None
+        self._upgrade: Callable[[], Receiver] | None = None
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
-        link = transport.get_extra_info("socket")
-        if not sockets.is_ours(link):
-            self.transport.abort()
-        elif sum(caller.access == self.access for caller in self._server.callers) >= CONNECTIONS:
-            error = HutchError("connection", f"the keeper has {CONNECTIONS} connections", "close some")
-            self._refuse(None, messages.FAILED, error)
-            self.transport.close()
-        else:
-            self.pid = host.peer_of(link)[0]
-            self._server.callers.add(self)
+    def keep(self) -> Kept:
+        calls = [call for task, call in self.calls.items() if call.note is not None and not task.done()]
+        return gather(Caller.Kept, self, channel=self.channel.keep(), unread=self._lines.rest, calls=calls)
 
-    def upgrade(self, make_stream: Callable[[], Stream]) -> None:
+    def restore(self, kept: Kept) -> None:
+        self.versions = kept.versions
+        self.channel.restore(kept.channel)
+        self._lines.feed(kept.unread)
+        for call in kept.calls:
+            self._begin(call)
+        asyncio.get_running_loop().call_soon(self._dispatch)
+
+    @property
+    def call(self) -> Call:
+        """The one that is being handled."""
+        task = asyncio.current_task()
+        assert task is not None
+        return self.calls[task]
+
+    def upgrade(self, make_stream: Callable[[], Receiver]) -> None:
         """Hand the connection over, straight after the reply to the present call."""
         self._upgrade = make_stream
 
@@ -130,32 +205,37 @@ class Caller(asyncio.Protocol):
             self._progress.clear()
             await self._progress.wait()
 
-    def data_received(self, data: bytes) -> None:
-        if self._stream:
-            self._stream.received(data)
+    def turn_away(self, error: HutchError, number: int = messages.FAILED) -> None:
+        self._refuse(None, number, error)
+        self.channel.close()
+
+    def received(self, data: bytes) -> None:
+        if self.stream:
+            self.stream.received(data)
         else:
             self._lines.feed(data)
             self._dispatch()
 
     def _dispatch(self) -> None:
-        while not (self._stream or self.transport.is_closing()):
-            if self._congested or len(self.calls) >= CALLS_IN_FLIGHT:
-                self.transport.pause_reading()
+        while not (self.stream or self.channel.closing):
+            if self.channel.congested or len(self.calls) >= CALLS_IN_FLIGHT:
+                self.channel.listen(False)
                 return
             try:
                 line = self._lines.next()
             except HutchError as error:
-                self._refuse(None, messages.PARSE_ERROR, error)
-                self.transport.close()
+                self.turn_away(error, messages.PARSE_ERROR)
                 return
             if line is None:
-                self.transport.resume_reading()
+                self.channel.listen(True)
                 return
             self._peer.receive(line)
 
     def _on_request(self, message: Message) -> None:
-        task = asyncio.create_task(self._answer(message))
-        self.calls.add(task)
+        self._begin(Call(message, asyncio.get_running_loop().time()))
+
+    def _begin(self, call: Call) -> None:
+        self.calls[task := asyncio.create_task(self._answer(call))] = call
         task.add_done_callback(self._answered)
 
     def _on_noise(self, line: bytes, number: int) -> None:
@@ -164,11 +244,12 @@ class Caller(asyncio.Protocol):
         self._refuse(None, number, error)
 
     def _answered(self, task: "asyncio.Task[None]") -> None:
-        self.calls.discard(task)
+        del self.calls[task]
         self._progress.set()
         self._dispatch()
 
-    async def _answer(self, message: Message) -> None:
+    async def _answer(self, call: Call) -> None:
+        message = call.message
         self.versions = self.versions or message.get(gate.KEY)
         if isinstance(number := message.get("id"), list | dict):  # it may be nested too deeply to send back
             error = HutchError(
@@ -177,7 +258,7 @@ class Caller(asyncio.Protocol):
             self._refuse(None, messages.INVALID_REQUEST, error)
             return
         try:
-            result = await self._server.resolve(message, self)
+            result = await self._server.resolve(call, self)
         except _Refused as refusal:
             self._refuse(number, refusal.number, refusal.error)
         except HutchError as error:
@@ -190,9 +271,10 @@ class Caller(asyncio.Protocol):
         else:
             if "id" in message:
                 self._reply(id=number, result=result)
-            if self._upgrade and not self._stream:
-                self._stream = self._upgrade()
-                self._stream.received(self._lines.take_rest())
+            if self._upgrade and not self.stream:
+                self.stream = self._upgrade()
+                self.channel.listen(True)
+                self.stream.received(self._lines.take_rest())
 
     def _refuse(self, call: Any, number: int, error: HutchError) -> None:
         self._server.on_refusal(self.access, error)
@@ -202,27 +284,21 @@ class Caller(asyncio.Protocol):
         self._server.before_reply()
         self._peer.send(**members)
 
-    def _write(self, data: bytes) -> None:
-        if not self.transport.is_closing():
-            self.transport.write(data)
+    def fell_behind(self) -> None:
+        if self.stream:
+            self.stream.fell_behind()
 
-    def pause_writing(self) -> None:
-        self._congested = True
-        if self._stream:
-            self._stream.fell_behind()
-
-    def resume_writing(self) -> None:
-        self._congested = False
-        if self._stream:
-            self._stream.caught_up()
+    def caught_up(self) -> None:
+        if self.stream:
+            self.stream.caught_up()
         else:
             self._dispatch()
 
-    def connection_lost(self, exc: Exception | None) -> None:
+    def closed(self) -> None:
         self._server.callers.discard(self)
         self.gone.set()
         self._progress.set()
         for task in self.calls:
             task.cancel()
-        if self._stream:
-            self._stream.closed()
+        if self.stream:
+            self.stream.closed()

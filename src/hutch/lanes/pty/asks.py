@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from typing import Literal
 
 from msgspec import Struct
 
@@ -12,6 +13,18 @@ from hutch.agents.sight import squash
 UNCLAIMED = 3.0  # with no dialog up; then it is let go, as it must be in an agent's print mode
 ASKS = 64  # past that the oldest is forgotten
 _DEPTH = 8  # of a tool's input, in which its texts are looked for
+
+
+class KeptAsk(Struct):
+    report: Report
+    at: float
+    hook: Literal["held", "cancelled", "gone"]
+
+    def restored(self) -> "Ask":
+        decision = None if self.hook == "gone" else asyncio.get_running_loop().create_future()
+        if decision and self.hook == "cancelled":
+            decision.cancel()
+        return Ask(self.report, self.at, decision)
 
 
 class Ask(Struct, eq=False):
@@ -28,6 +41,11 @@ class Ask(Struct, eq=False):
     @property
     def cancelled(self) -> bool:
         return self.decision is not None and self.decision.cancelled()
+
+    def keep(self) -> KeptAsk:
+        return KeptAsk(
+            self.report, self.at, "held" if self.held else "cancelled" if self.cancelled else "gone"
+        )
 
     def release(self, output: str = "") -> None:
         if self.decision and self.held:

@@ -7,8 +7,11 @@ import struct
 import termios
 from collections.abc import Callable
 
+from msgspec import Struct
+
 from hutch.lanes.display import Display
 from hutch.lanes.pty.writer import Writer
+from hutch.model.kept import Descriptor, gather, scatter
 from hutch.model.limits import KIB
 from hutch.terminal import keys
 from hutch.terminal.keyboard import InputReader, Key, split_interrupt
@@ -18,23 +21,54 @@ _FULL_READ = 2 * KIB  # a PTY gives 4 KiB at most; after less than this, more is
 _IUTF8 = getattr(termios, "IUTF8", 0x4000)
 
 
+def _open_terminal() -> tuple[int, int]:
+    master, slave = os.openpty()
+    os.set_blocking(master, False)
+    attributes = termios.tcgetattr(slave)
+    attributes[0] |= _IUTF8
+    termios.tcsetattr(slave, termios.TCSANOW, attributes)
+    return master, slave
+
+
+class Typing(Struct):
+    """Where one source of keys stands, as it is kept across a reload."""
+
+    reader: InputReader.Kept
+    cut_off: bool
+
+
 class Console(Display):
-    def __init__(self, size: tuple[int, int], cursor_row: int) -> None:
+    class Kept(Struct):
+        master: Descriptor
+        slave: Descriptor
+        writer: Writer.Kept
+
+    def __init__(self, size: tuple[int, int], cursor_row: int, kept: Kept | None = None) -> None:
+        super().__init__(size)
         # The slave stays open here too. Then the master never reports an end while output is still on its
         # way, and the end of the session comes from the process alone.
-        self._master, self.slave = os.openpty()
-        os.set_blocking(self._master, False)
-        attributes = termios.tcgetattr(self.slave)
-        attributes[0] |= _IUTF8
-        termios.tcsetattr(self.slave, termios.TCSANOW, attributes)
-        super().__init__(size)
-        self.emulator.feed(b"\n" * min(cursor_row, size[1] - 1))
-        self._set_window(size)
+        self._master, self.slave = (kept.master, kept.slave) if kept else _open_terminal()
         self.writer = Writer(self._master, self.slave)
+        if kept:
+            self.writer.restore(kept.writer)
+        else:
+            self.emulator.feed(b"\n" * min(cursor_row, size[1] - 1))
+            self._set_window(size)
         self.on_keys: Callable[[list[tuple[Key, int]]], None] = lambda keys: None
         self._loop = asyncio.get_running_loop()
         self._pauses: set[object] = set()
         self._loop.add_reader(self._master, self._read)
+
+    def keep(self) -> Kept:
+        return Console.Kept(Descriptor(self._master), Descriptor(self.slave), self.writer.keep())
+
+    def keep_typing(self, reader: InputReader) -> Typing:
+        return Typing(gather(InputReader.Kept, reader), reader in self.writer.cut_off)
+
+    def restore_typing(self, kept: Typing, reader: InputReader) -> None:
+        scatter(kept.reader, reader)
+        if kept.cut_off:
+            self.writer.cut_off.add(reader)
 
     def _read(self) -> bool:
         pieces, total = [], 0

@@ -4,7 +4,7 @@ One dialog is up at a time, so one request is open at a time. It is answered thr
 is one, which is bound to the very tool call; else with keys, once the same dialog is seen to be up.
 """
 
-import asyncio
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
@@ -15,10 +15,11 @@ from hutch.agents.reports import Report
 from hutch.agents.sight import SeenDialog
 from hutch.lanes.base import Question, Reporter
 from hutch.lanes.pty import wording
-from hutch.lanes.pty.asks import UNCLAIMED, Ask, Asks
+from hutch.lanes.pty.asks import UNCLAIMED, Ask, Asks, KeptAsk
 from hutch.lanes.pty.console import Console
 from hutch.lanes.pty.watch import Watch
 from hutch.model.errors import HutchError
+from hutch.model.kept import gather, scatter
 from hutch.model.records import Option
 
 DRAW_ALLOWANCE = 1.5  # `blocked` has come 0.9 s before its dialog; until then the request would be empty
@@ -29,25 +30,36 @@ _MOVES = 8
 _MOVE_WAIT = 2.0
 
 
-class _Episode(Struct, eq=False):
+A = TypeVar("A", Ask, KeptAsk)
+
+
+class _Blocked(Struct, Generic[A], eq=False):
     """One stretch of being blocked on one thing."""
 
     began: float
     reported_at: float | None  # the report that it belongs to
     leftover: str | None  # the fingerprint of the last episode's dialog, which may still be drawn
     dialog: SeenDialog | None = None  # as first seen
-    ask: Ask | None = None
+    ask: A | None = None
     question: Question | None = None
     request: str | None = None
     touched: bool = False
     answered: bool = False
 
+
+class _Episode(_Blocked[Ask]):
     @property
     def held(self) -> bool:
         return self.ask is not None and self.ask.held
 
 
 class Dialogs:
+    class Kept(Struct):
+        asks: list[KeptAsk]
+        episode: _Blocked[KeptAsk] | None
+        last_fingerprint: str | None
+        last_ended: float
+
     def __init__(self, console: Console, watch: Watch, reporter: Reporter) -> None:
         self._console = console
         self._watch = watch
@@ -57,15 +69,30 @@ class Dialogs:
         self._last_fingerprint: str | None = None
         self._last_ended = watch.now()
 
+    def keep(self) -> Kept:
+        episode: _Blocked[KeptAsk] | None = None
+        if now := self._episode:
+            episode = gather(_Blocked, now, ask=now.ask and now.ask.keep())
+        return gather(Dialogs.Kept, self, asks=[ask.keep() for ask in self._asks.waiting], episode=episode)
+
+    def restore(self, kept: Kept) -> None:
+        scatter(kept, self, but=("asks", "episode"))
+        self._asks.waiting = [ask.restored() for ask in kept.asks]
+        if was := kept.episode:
+            self._episode = gather(_Episode, was, ask=was.ask and was.ask.restored())
+
+    def ask_at(self, moment: float) -> Ask | None:
+        asks = [*self._asks.waiting, self._episode.ask if self._episode else None]
+        return next((ask for ask in asks if ask and ask.at == moment), None)
+
     @property
     def open(self) -> bool:
         return self._episode is not None and self._episode.request is not None
 
-    def hear(self, report: Report) -> "asyncio.Future[str] | None":
-        """The decision that the hook is to wait for, if it is to wait."""
+    def hear(self, report: Report) -> Ask | None:
         hooks = self._watch.card and self._watch.card.hooks
         if hooks and (report.meaning == "ask" or (report.meaning == "tool" and report.is_question)):
-            return self._asks.add(hooks, report, self._watch.now()).decision
+            return self._asks.add(hooks, report, self._watch.now())
         return None
 
     def saw_keys(self) -> None:

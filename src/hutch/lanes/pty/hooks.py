@@ -5,6 +5,8 @@ import re
 import shlex
 import sys
 
+from msgspec import Struct
+
 import hutch.hook
 from hutch.agents.card import Hooks
 from hutch.agents.reports import expand
@@ -79,6 +81,9 @@ def _combine(theirs: str | None, ours: str, unwanted: str | None) -> str:
 
 class Voice:
     """The process that reported first speaks for the session for as long as it lives."""
+
+    class Kept(Struct):
+        speaker: tuple[int, int | None] | None
 
     def __init__(self) -> None:
         self._speaker: tuple[int, int | None] | None = None

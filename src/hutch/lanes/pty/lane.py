@@ -8,6 +8,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec import Struct
+
 from hutch.agents import reports
 from hutch.agents.attention import Said
 from hutch.agents.card import Activity, Card
@@ -22,6 +24,7 @@ from hutch.lanes.pty.hooks import Voice
 from hutch.lanes.pty.tracker import Tracker
 from hutch.lanes.pty.watch import Watch
 from hutch.model.errors import HutchError
+from hutch.model.kept import gather, scatter
 from hutch.model.records import Option, timestamp
 from hutch.terminal.keyboard import Key
 
@@ -37,6 +40,16 @@ _HOOK_ACTIVITY: dict[str, Activity] = {
 
 
 class PtyLane:
+    class Kept(Struct):
+        environment: dict[str, str]
+        report_due: float | None
+        watch: Watch.Kept
+        tracker: Tracker.Kept
+        transcripts: Transcripts.Kept | None
+        dialogs: Dialogs.Kept
+        typist: typist.Typist.Kept
+        voice: Voice.Kept
+
     def __init__(self, console: Console, reporter: Reporter, card: Card | None, catalog: Catalog) -> None:
         self._console = console
         self._reporter = reporter
@@ -61,6 +74,33 @@ class PtyLane:
         if self._tracker.transcripts:
             self._tracker.transcripts.follow(conversation)
         self._watch.step()
+
+    def holds_reload(self) -> Obstacle | None:
+        return None if self._console.writer.free else Obstacle("a paste", passing=True)
+
+    def keep(self) -> Kept:
+        return PtyLane.Kept(
+            environment=dict(self._environment),
+            report_due=self._report_due,
+            watch=self._watch.keep(),
+            tracker=gather(Tracker.Kept, self._tracker),
+            transcripts=self._tracker.transcripts.keep() if self._tracker.transcripts else None,
+            dialogs=self._dialogs.keep(),
+            typist=gather(typist.Typist.Kept, self._typist),
+            voice=gather(Voice.Kept, self._voice),
+        )
+
+    def restore(self, kept: Kept) -> None:
+        self._environment, self._report_due = kept.environment, kept.report_due
+        self._watch.restore(kept.watch)
+        self._dialogs.restore(kept.dialogs)
+        scatter(kept.tracker, self._tracker)
+        scatter(kept.typist, self._typist)
+        scatter(kept.voice, self._voice)
+        self._agent_arrived()
+        if self._tracker.transcripts and kept.transcripts:
+            self._tracker.transcripts.restore(kept.transcripts)
+        asyncio.get_running_loop().call_soon(self._watch.look)  # which sets every deadline again
 
     def _agent_arrived(self) -> None:
         card = self._watch.card
@@ -105,23 +145,27 @@ class PtyLane:
         cure = hooks.cure if hooks and watch.hooks == "silent" else None
         self._reporter.describe(hooks=watch.hooks, hooks_cure=cure)
 
-    async def hook(self, payload: dict[str, Any], helper: int) -> str:
-        """Take a hook's report, and return what the hook is to print."""
+    def hook(self, payload: dict[str, Any], helper: int) -> float | None:
+        """Take a hook's report. Returns the key of the `decision` that it is to wait for, if any."""
         if not (self._launched and self._launched.hooks):
             raise HutchError("wrong_state", "this session's program has no card with hooks", "use --agent")
         report = reports.read(self._launched.hooks, payload)
         if not self._voice.is_ours(helper) or self._watch.closed:
-            return ""
+            return None
         self._console.catch_up()  # what the agent wrote before it ran the hook comes first
         self._watch.hooks = "ok"
         self._note(report)
         self._tracker.hear(report)
-        decision = self._dialogs.hear(report)
+        ask = self._dialogs.hear(report)
         self._watch.step()
-        if decision is None:
+        return ask.at if ask and ask.held else None
+
+    async def decision(self, key: float) -> str:
+        """What a held hook is to print."""
+        if not ((ask := self._dialogs.ask_at(key)) and ask.decision):
             return ""
         try:
-            return await decision
+            return await ask.decision
         finally:
             asyncio.get_running_loop().call_soon(self._watch.step)  # the agent may have cancelled the hook
 

@@ -39,6 +39,13 @@ class _Turn(Struct):
 class Tracker:
     """Its public attributes are set from outside, before the step that reads them."""
 
+    class Kept(Struct):
+        turn: _Turn | None
+        last_end: str
+        ended_at: float
+        count: int
+        entered_at: float
+
     def __init__(self, watch: Watch, reporter: Reporter) -> None:
         self._watch = watch
         self._reporter = reporter

@@ -7,6 +7,8 @@ A blind second Enter could approve a command, so a prompt that is not seen to be
 import asyncio
 import re
 
+from msgspec import Struct
+
 from hutch.agents.card import Input
 from hutch.agents.sight import find
 from hutch.lanes.base import Obstacle, Outcome
@@ -22,6 +24,7 @@ COMMAND_WAIT = 1.5  # a slash command may do its work with no sign but the empti
 ENTER_REST = 1.5  # of a still screen that has the prompt in its box, after Enter has been read and drawn
 KEY_REST = 0.3  # after a person's key, whose effect is not on the screen yet
 ECHO_PATIENCE = 5.0  # the same, while the program has drawn nothing at all since
+SUBMIT_PATIENCE = 5.0  # for work to show after a person's Enter: the box empties well before that
 BOX_ALLOWANCE = 3.0  # for the input box to be drawn; after that a menu is taken to be open
 LINE_MODE_BYTES = 4095  # the kernel drops the rest of a longer line
 _PROOF_EVERY = 0.3
@@ -55,6 +58,13 @@ def _undelivered(message: str, code: str = "protocol") -> Outcome:
 
 
 class Typist:
+    class Kept(Struct):
+        typed: int
+        draft_is_ours: bool
+        stuck: bool
+        box_missing_since: float | None
+        submitted: tuple[float, int] | None
+
     def __init__(self, console: Console, watch: Watch, tracker: Tracker) -> None:
         self._console = console
         self._watch = watch
@@ -63,6 +73,7 @@ class Typist:
         self._draft_is_ours = False  # nobody has typed since hutch did
         self._stuck = False  # an untaken prompt is in a program whose input hutch cannot see or clear
         self._box_missing_since: float | None = None
+        self._submitted: tuple[float, int] | None = None  # when a person last did, and the turns until then
         self._delivering = False
         self._left = self._cut_short = False  # since the last delivery began
 
@@ -86,6 +97,9 @@ class Typist:
             if key == "passive":
                 continue
             self._cut_short |= key == "interrupt"  # it passes the prompt, and drops what is unwritten
+            if key == "enter" and self._typed and self._watch.verdict.state == "idle":
+                command = find(self._rules.command, self._watch.evidence.sight.draft or "")
+                self._submitted = None if command else (self._watch.now(), self._tracker.count)
             if key in ("enter", "interrupt", "kill"):
                 self._typed, self._stuck = 0, False
             elif key == "backspace":
@@ -112,6 +126,9 @@ class Typist:
         unseen = self._typed and watch.output_at < watch.key_at
         if not watch.elapsed(watch.key_at, ECHO_PATIENCE if unseen else KEY_REST):
             return Obstacle("someone's typing", passing=True)
+        at, turns = self._submitted or (0, None)
+        if turns == self._tracker.count and not watch.elapsed(at, SUBMIT_PATIENCE):
+            return Obstacle("someone's prompt", passing=True)
         if not self._console.writer.free:
             watch.step_at(watch.now() + KEY_REST)
             return Obstacle("someone's typing", passing=True)

@@ -3,13 +3,18 @@
 import asyncio
 from collections.abc import Callable
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from hutch.agents.attention import NEVER, Evidence, Said, judge
 from hutch.agents.card import Card
 from hutch.agents.catalog import Catalog
+from hutch.agents.sight import Sight
 from hutch.lanes.base import Reporter
 from hutch.lanes.pty import foreground
 from hutch.lanes.pty.console import Console
 from hutch.lanes.pty.view import SYNC, view_of
+from hutch.model.kept import gather, scatter
 from hutch.model.status import Status
 
 LOOK_EVERY = 0.04  # at most, while output flows; reading the screen costs about 0.2 ms
@@ -21,6 +26,17 @@ _RECENT_ROWS = 200
 
 class Watch:
     """Calls `on_step` after every change of evidence, and at each time that was asked for with `step_at`."""
+
+    class Kept(Struct):
+        card: str | None
+        evidence: Evidence  # less its card, which the next build has anew
+        leader: int
+        hooks: str
+        output_at: float
+        key_at: float
+        guest: tuple[int | None, int] | None
+        suspended: tuple[int | None, Said]
+        skipped: tuple[Status, ...] | None
 
     def __init__(self, console: Console, reporter: Reporter, card: Card | None, catalog: Catalog) -> None:
         self._catalog = None if card else catalog  # an agent that was launched is never looked for
@@ -46,6 +62,21 @@ class Watch:
         self._skipped: tuple[Status, ...] | None = None
         self._stepped = asyncio.Event()
         console.on_output.append(self._on_output)
+
+    def keep(self) -> Kept:
+        name = self.card.name if self.card else None
+        return gather(Watch.Kept, self, card=name, evidence=replace(self.evidence, card=None))
+
+    def restore(self, kept: Kept) -> None:
+        card = self.card
+        if self._catalog and kept.guest and kept.card:
+            card = self._catalog.choose(kept.card, ())
+        scatter(kept, self, but=("card",))
+        self.evidence.card = card
+        if card is None:  # nothing would ever read the screen again, to replace these
+            self.evidence.sight = Sight()
+            self.evidence.title = self.evidence.screen = self.evidence.last_known = Said()
+        self.verdict = judge(self.evidence, self.now())
 
     @property
     def card(self) -> Card | None:

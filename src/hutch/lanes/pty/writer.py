@@ -13,6 +13,9 @@ import struct
 import termios
 from collections.abc import Callable, Iterator
 
+from msgspec import Struct
+
+from hutch.model.kept import gather, scatter
 from hutch.model.limits import INPUT_BYTES, KIB
 from hutch.terminal.keyboard import PASTE_END, PASTE_START
 
@@ -22,6 +25,13 @@ _LOOK_AGAIN = 0.005  # no event tells that a program has read its input
 
 
 class Writer:
+    class Kept(Struct):
+        """It is handed over only while it is `free`, when nothing is held."""
+
+        queue: bytearray
+        written_tail: bytes
+        paste_open: bool
+
     def __init__(self, master: int, slave: int) -> None:
         self._master, self._slave = master, slave
         self._loop = asyncio.get_running_loop()
@@ -31,8 +41,16 @@ class Writer:
         self._holder: object | None = None
         self._held: list[tuple[object, bytes, bool]] = []
         self._held_bytes = self._reply_bytes = 0
-        self._cut_off: set[object] = set()  # sources whose paste was closed before they had finished it
+        self.cut_off: set[object] = set()  # sources whose paste was closed before they had finished it
         self._patience: asyncio.TimerHandle | None = None
+
+    def keep(self) -> Kept:
+        return gather(Writer.Kept, self, written_tail=bytes(self._written_tail))
+
+    def restore(self, kept: Kept) -> None:
+        scatter(kept, self)
+        if self._queue:
+            self._loop.add_writer(self._master, self._drain)
 
     def write(self, source: object, data: bytes, in_paste: bool = False) -> bool:
         """`in_paste`: the source's paste is still open after `data`. False if there is no room for it."""
@@ -44,8 +62,8 @@ class Writer:
             self._held.append((source, data, in_paste))
             self._held_bytes += len(data)
             return True
-        if source in self._cut_off:  # left bare, the rest would be typed, and each of its lines submitted
-            self._cut_off.remove(source)
+        if source in self.cut_off:  # left bare, the rest would be typed, and each of its lines submitted
+            self.cut_off.remove(source)
             data = PASTE_START + data
         self._put(data)
         if in_paste or self._patience:
@@ -75,7 +93,7 @@ class Writer:
         self._queue += data
         self._drain()
         if self._patience:
-            self._cut_off.add(self._holder)
+            self.cut_off.add(self._holder)
             self._hold_for_paste(None)
 
     def release(self, source: object) -> None:
@@ -85,11 +103,11 @@ class Writer:
             self._hold_for_paste(None)
         elif [in_paste for each, _, in_paste in self._held if each is source][-1:] == [True]:
             self._held.append((source, PASTE_END, False))
-        self._cut_off.discard(source)
+        self.cut_off.discard(source)
 
     def _lose_patience(self, source: object) -> None:
         self.release(source)
-        self._cut_off.add(source)
+        self.cut_off.add(source)
 
     @contextlib.contextmanager
     def exclusively(self, source: object) -> Iterator[None]:

@@ -13,8 +13,9 @@ from hutch.agents.card import Card
 from hutch.agents.protocols import Acp
 from hutch.agents.reports import dig
 from hutch.lanes.base import Outcome, Question, Reporter
-from hutch.lanes.structured.server import Refused, ServerLane
+from hutch.lanes.structured.server import Refused, ServerLane, Stdio
 from hutch.model.build import VERSION
+from hutch.model.kept import load
 from hutch.model.records import Option, TurnError, Usage
 from hutch.process.tree import Tree
 from hutch.wire.peer import Message, RemoteError
@@ -64,6 +65,10 @@ def _tables(value: Any) -> list[dict[str, Any]]:
 
 
 class AcpLane(ServerLane):
+    class Kept(msgspec.Struct):
+        link: Stdio
+        hello: Any
+
     def __init__(self, reporter: Reporter, card: Card | None, tree: Tree, rules: Acp) -> None:
         super().__init__(reporter, card, tree)
         self._rules = rules
@@ -75,6 +80,14 @@ class AcpLane(ServerLane):
 
     def start(self) -> None:
         self.start_on_stdio()
+
+    def keep_protocol(self) -> Kept:
+        return AcpLane.Kept(self.keep_stdio(), self._hello)
+
+    def restore_protocol(self, plain: Any) -> None:
+        kept = load(plain, AcpLane.Kept)
+        self._hello = kept.hello
+        self.start_on_stdio(kept=kept.link)
 
     async def handshake(self) -> None:
         self._hello = await self.step("initialize", "initialize", _HELLO)

@@ -15,6 +15,7 @@ from hutch.agents.reports import bounded
 from hutch.lanes.base import Obstacle, Outcome, Question, Reporter
 from hutch.model import codec
 from hutch.model.errors import HutchError
+from hutch.model.kept import gather, scatter
 from hutch.model.limits import KIB, MIB, REPLY_CHARACTERS
 from hutch.model.records import Option, TurnError, Usage
 from hutch.model.text import shorten
@@ -41,6 +42,16 @@ class Launch(Struct, kw_only=True):
     folder: str  # the session's own
     conversation: str | None  # the one to bring back
     usage: Usage  # of that conversation so far
+
+
+class Idle(Struct):
+    """A lane between turns, as it is kept across a reload. `protocol` is the subclass's part."""
+
+    launch: Launch
+    conversation: str | None
+    totals: Usage
+    ready: bool
+    protocol: Any
 
 
 def _shortened(question: Question) -> Question:
@@ -87,6 +98,12 @@ class StructuredLane:
     def cancel(self) -> None:
         raise NotImplementedError
 
+    def keep_protocol(self) -> Struct | None:
+        return None
+
+    def restore_protocol(self, plain: Any) -> None:
+        """Take over the agent that `start` started."""
+
     def hang_up(self) -> None:
         """The session is ending; its processes are signalled next."""
         self.closing = True
@@ -104,6 +121,22 @@ class StructuredLane:
         self.start()
         self.publish()
 
+    def holds_reload(self) -> Obstacle | None:
+        if self.running:
+            return Obstacle("the end of its turn")
+        if self._requests:
+            return Obstacle("the answer to its request")
+        return None if self.ready and not self.failure else Obstacle("its agent to be ready")
+
+    def keep(self) -> Idle:
+        self._flush_text()
+        return gather(Idle, self, protocol=self.keep_protocol())
+
+    def restore(self, kept: Idle) -> None:
+        self.launch = kept.launch
+        scatter(kept, self, but=("protocol",))
+        self.restore_protocol(kept.protocol)
+
     def spawn(self, argv: list[str], pipes: Pipes, extra: Mapping[str, str] | None = None) -> None:
         env, cwd = self.launch.environment | dict(extra or {}), self.launch.cwd
         try:
@@ -117,7 +150,7 @@ class StructuredLane:
         self.tree.lead(pid)
         self.reporter.describe(pid=pid)
 
-    def background(self, work: Coroutine[Any, Any, None]) -> None:
+    def background(self, work: Coroutine[Any, Any, None], name: str | None = None) -> None:
         async def guarded() -> None:
             try:
                 await work
@@ -125,7 +158,7 @@ class StructuredLane:
                 traceback.print_exc()
                 self.abort(TurnError("protocol", f"the keeper failed: {error!r}"), "internal")
 
-        self._tasks.add(task := asyncio.create_task(guarded()))
+        self._tasks.add(task := asyncio.create_task(guarded(), name=name))
         task.add_done_callback(self._tasks.discard)
 
     def abort(self, error: TurnError, step: str) -> None:

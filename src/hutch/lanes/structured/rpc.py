@@ -3,19 +3,25 @@
 import asyncio
 import signal
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from hutch.agents import messages
 from hutch.agents.card import Card
 from hutch.agents.protocols import Asked, Call, Rpc
 from hutch.agents.reports import dig
-from hutch.lanes.base import Outcome, Question, Reporter
+from hutch.lanes.base import Obstacle, Outcome, Question, Reporter
 from hutch.lanes.structured.reader import Reader
-from hutch.lanes.structured.server import Refused, ServerLane
+from hutch.lanes.structured.server import Refused, ServerLane, Stdio
 from hutch.model.build import VERSION
+from hutch.model.kept import load
 from hutch.model.records import Option, TurnError
 from hutch.process.tree import Tree
 from hutch.wire.peer import Message, RemoteError
+
+if TYPE_CHECKING:
+    from hutch.lanes.structured.websocket import WebSocket
 
 ACKNOWLEDGEMENT_WAIT = 60.0
 EARLY_MESSAGES = 10_000  # that come before the acknowledgement; past that the prompt is plainly taken
@@ -26,6 +32,11 @@ _DENY = Option("deny", "Deny", "reject_once")
 
 
 class RpcLane(ServerLane):
+    class Kept(Struct):
+        stdio: Stdio | None
+        websocket: Any
+        ended_turn: str | None
+
     def __init__(self, reporter: Reporter, card: Card | None, tree: Tree, rules: Rpc) -> None:
         super().__init__(reporter, card, tree)
         self._rules = rules
@@ -38,17 +49,39 @@ class RpcLane(ServerLane):
         self._tools: dict[str, Any] = {}
         self._asked: dict[str, str | None] = {}
         self._withdrawn: str | None = None
-        self._connect: Any = None
+        self._envelope: Message | None = None if rules.envelope else {}
+        self._websocket: WebSocket | None = None
 
     def start(self) -> None:
-        envelope: Message | None = None if self._rules.envelope else {}
         if self._rules.transport == "stdio":
-            self.start_on_stdio(envelope)
-            return
+            self.start_on_stdio(self._envelope)
+        else:
+            self._make_websocket().start_agent()
+            self.live(greet=True)
+
+    def _make_websocket(self) -> "WebSocket":
         from hutch.lanes.structured.websocket import WebSocket  # still before the commit
 
-        self._connect = WebSocket(self, self._rules, envelope).connect
-        self.background(self.live())
+        self._websocket = WebSocket(self, self._rules, self._envelope)
+        return self._websocket
+
+    def holds_reload(self) -> Obstacle | None:
+        cut = self._websocket and self._websocket.in_message
+        return super().holds_reload() or (Obstacle("the rest of a message", passing=True) if cut else None)
+
+    def keep_protocol(self) -> Kept:
+        if self._websocket:
+            return RpcLane.Kept(None, self._websocket.keep(), self._ended_turn)
+        return RpcLane.Kept(self.keep_stdio(), None, self._ended_turn)
+
+    def restore_protocol(self, plain: Any) -> None:
+        kept = load(plain, RpcLane.Kept)
+        self._ended_turn = kept.ended_turn
+        if kept.stdio:
+            self.start_on_stdio(self._envelope, kept.stdio)
+        else:
+            self._make_websocket().restore(kept.websocket)
+            self.live(greet=False)
 
     def _params(self, call: Call, prompt: str = "") -> Any:
         values = self._rules.values | {"cwd": self.launch.cwd, "version": VERSION, "prompt": prompt}
@@ -57,8 +90,8 @@ class RpcLane(ServerLane):
 
     async def handshake(self) -> None:
         rules = self._rules
-        if self._connect:
-            await self._connect()
+        if self._websocket:
+            await self._websocket.connect()
         if rules.initialize:
             await self.step("initialize", rules.initialize.method, self._params(rules.initialize))
         if rules.initialized:

@@ -3,9 +3,12 @@
 import asyncio
 from typing import Any
 
-from hutch.lanes.base import Outcome
+from msgspec import Struct
+
+from hutch.lanes.base import Obstacle, Outcome
 from hutch.lanes.structured.base import StructuredLane
 from hutch.model.errors import HutchError
+from hutch.model.kept import RESTING
 from hutch.model.limits import LINE_BYTES
 from hutch.model.records import TurnError
 from hutch.process.pipes import Pipes
@@ -25,12 +28,21 @@ class Refused(Exception):
         self.step, self.code = step, code
 
 
+class Stdio(Struct):
+    """The link to an agent, as it is kept across a reload."""
+
+    pipes: Pipes.Kept
+    unread: bytes
+    calls: int
+
+
 class ServerLane(StructuredLane):
     """A subclass gives the `handshake`, and takes each `message` of the agent's."""
 
     peer: Peer
     pipes: Pipes
     _lines: LineReader | None = None
+    _link_down = False
 
     async def handshake(self) -> None:
         raise NotImplementedError
@@ -38,13 +50,23 @@ class ServerLane(StructuredLane):
     def message(self, message: Message) -> None:
         raise NotImplementedError
 
-    def start_on_stdio(self, envelope: Message | None = None) -> None:
+    def start_on_stdio(self, envelope: Message | None = None, kept: Stdio | None = None) -> None:
         self._lines = LineReader()
-        self.pipes = Pipes(self._on_output)
+        self.pipes = Pipes(self._on_output, kept=kept.pipes if kept else None)
         self.pipes.on_output_end = lambda: self.link_ended("its standard output")
         self.peer = Peer(self._send, self.message, self.noise, envelope)
-        self.spawn(self.launch.argv, self.pipes)
-        self.background(self.live())
+        if kept:
+            self._lines.feed(kept.unread)
+            self.peer.calls = kept.calls
+        else:
+            self.spawn(self.launch.argv, self.pipes)
+        self.live(greet=kept is None)
+
+    def keep_stdio(self) -> Stdio:
+        return Stdio(self.pipes.keep(), self._lines.rest if self._lines else b"", self.peer.calls)
+
+    def holds_reload(self) -> Obstacle | None:
+        return Obstacle("its agent, which has closed its link") if self._link_down else super().holds_reload()
 
     def _send(self, data: bytes) -> None:
         if self.pipes.backlog > LINE_BYTES:
@@ -67,11 +89,16 @@ class ServerLane(StructuredLane):
             self.peer.receive(line)
 
     def link_ended(self, what: str) -> None:
+        self._link_down = True
         error = TurnError("protocol", f"the agent closed {what}, and did not exit")
         self.loop.call_later(EXIT_ALLOWANCE, self.abort, error, "closed")
 
-    async def live(self) -> None:
-        self.background(self._open())
+    def live(self, greet: bool) -> None:
+        if greet:
+            self.background(self._open())
+        self.background(self._see_exit(), RESTING)
+
+    async def _see_exit(self) -> None:
         await self.tree.leader_exited.wait()
         self.closing = True
         self.finished.set()

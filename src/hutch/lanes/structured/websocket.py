@@ -4,7 +4,9 @@ import asyncio
 import os
 import re
 import socket
+from typing import Any
 
+from msgspec import Struct
 from websockets.client import ClientProtocol
 from websockets.exceptions import InvalidURI
 from websockets.frames import Frame, Opcode
@@ -14,13 +16,16 @@ from websockets.uri import WebSocketURI, parse_uri
 from hutch.agents import messages
 from hutch.agents.protocols import Rpc
 from hutch.lanes.structured.server import HANDSHAKE_WAIT, Refused, ServerLane
+from hutch.model.kept import load
 from hutch.model.limits import KIB, LINE_BYTES
 from hutch.model.records import TurnError
 from hutch.process.pipes import Pipes
 from hutch.store import files
+from hutch.wire.channel import Channel
 from hutch.wire.peer import Message, Peer
 
 ANNOUNCEMENT_BYTES = 64 * KIB  # of each stream, in which the address is looked for
+_LONGEST_HEADER = 10
 # Numbers alone, so that no name is ever looked up.
 _LOOPBACK = {"127.0.0.1": "127.0.0.1", "localhost": "127.0.0.1", "::1": "::1"}
 
@@ -31,39 +36,83 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-class WebSocket(asyncio.Protocol):
+def _frame_length(data: bytearray) -> int:
+    """Of the frame that `data` begins with, or 0 until its header is whole. A server's has no mask."""
+    if len(data) < 2:
+        return 0
+    wide = {126: 2, 127: 8}.get(data[1] & 0x7F, 0)
+    if len(data) < 2 + wide:
+        return 0
+    return 2 + wide + (int.from_bytes(data[2 : 2 + wide]) if wide else data[1] & 0x7F)
+
+
+class WebSocket:
     """Starts the agent. Any user of this machine can reach a port, so the agent gets a token to ask for."""
 
+    class Kept(Struct):
+        pipes: Pipes.Kept
+        channel: Channel.Kept | None
+        address: str
+        unparsed: bytearray
+        calls: int
+
     def __init__(self, lane: ServerLane, rules: Rpc, envelope: Message | None) -> None:
-        self._lane, self._pattern = lane, rules.announces
+        self._lane, self._rules = lane, rules
         self._announced: asyncio.Future[str] = lane.loop.create_future()
         self._opened = asyncio.Event()
         self._printed = [b"", b""]
         self._pieces: list[bytes] = []
         self._protocol: ClientProtocol | None = None
-        self._token = os.urandom(32).hex()
+        self._channel: Channel | None = None
+        self._address = self._token = ""
+        # The library gets whole frames only, so that it holds nothing that a reload would lose.
+        self._unparsed = bytearray()
+        lane.peer = Peer(self._send, lane.message, lane.noise, envelope)
+
+    def start_agent(self) -> None:
+        lane, self._token = self._lane, os.urandom(32).hex()
         files.replace(token_file := f"{lane.launch.folder}/token", self._token.encode())
         lane.pipes = Pipes(lambda data: self._listen(0, data), lambda data: self._listen(1, data))
-        lane.peer = Peer(self._send, lane.message, lane.noise, envelope)
         values = {"port": str(_free_port()), "token_file": token_file}
-        lane.spawn(messages.fill([*lane.launch.argv, *rules.websocket_args], values), lane.pipes)
+        lane.spawn(messages.fill([*lane.launch.argv, *self._rules.websocket_args], values), lane.pipes)
+
+    @property
+    def in_message(self) -> bool:
+        return bool(self._pieces)
+
+    def keep(self) -> Kept:
+        channel = self._channel.keep() if self._channel and not self._channel.closed else None
+        return WebSocket.Kept(
+            self._lane.pipes.keep(), channel, self._address, self._unparsed, self._lane.peer.calls
+        )
+
+    def restore(self, plain: Any) -> None:
+        kept = load(plain, WebSocket.Kept)
+        self._address, self._unparsed, self._lane.peer.calls = kept.address, kept.unparsed, kept.calls
+        self._lane.pipes = Pipes(lambda data: None, kept=kept.pipes)
+        if kept.channel:
+            self._protocol = ClientProtocol(parse_uri(kept.address), state=State.OPEN, max_size=LINE_BYTES)
+            self._channel = Channel(socket.socket(fileno=kept.channel.descriptor), self)
+            self._channel.restore(kept.channel)
 
     def _listen(self, stream: int, data: bytes) -> None:
         if not self._announced.done():
             printed = self._printed[stream] = (self._printed[stream] + data)[-ANNOUNCEMENT_BYTES:]
             lines = re.sub(r"\x1b\[[0-9;]*m", "", printed.rpartition(b"\n")[0].decode(errors="replace"))
-            if match := re.search(self._pattern, lines, re.MULTILINE):
+            if match := re.search(self._rules.announces, lines, re.MULTILINE):
                 self._announced.set_result(match[match.lastindex or 0])
 
     async def connect(self) -> None:
         try:
             async with asyncio.timeout(HANDSHAKE_WAIT):
-                uri = _checked(await self._announced)
+                self._address = await self._announced
+                uri = _checked(self._address)
                 self._protocol = protocol = ClientProtocol(uri, max_size=LINE_BYTES)
                 link = socket.socket(socket.AF_INET6 if ":" in uri.host else socket.AF_INET)
                 link.settimeout(1)  # on loopback it is accepted or refused at once
                 link.connect((_LOOPBACK[uri.host], uri.port))
-                self._transport, _ = await self._lane.loop.create_connection(lambda: self, sock=link)
+                link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._channel = Channel(link, self)
                 request = protocol.connect()
                 request.headers["Authorization"] = f"Bearer {self._token}"
                 protocol.send_request(request)
@@ -77,9 +126,9 @@ class WebSocket(asyncio.Protocol):
             raise Refused("connect", f"the agent refused its WebSocket: {protocol.handshake_exc}")
 
     def _send(self, line: bytes) -> None:
-        if not (self._protocol and self._protocol.state is State.OPEN):
+        if not (self._channel and self._protocol and self._protocol.state is State.OPEN):
             return
-        if self._transport.get_write_buffer_size() > LINE_BYTES:
+        if self._channel.backlog > LINE_BYTES:
             self._lane.abort(
                 TurnError("protocol", "the agent keeps asking, and has stopped reading"), "write"
             )
@@ -88,11 +137,21 @@ class WebSocket(asyncio.Protocol):
             self._flush()
 
     def _flush(self) -> None:
-        assert self._protocol
-        if (data := b"".join(self._protocol.data_to_send())) and not self._transport.is_closing():
-            self._transport.write(data)
+        assert self._protocol and self._channel
+        self._channel.write(b"".join(self._protocol.data_to_send()))
 
-    def data_received(self, data: bytes) -> None:
+    def received(self, data: bytes) -> None:
+        assert self._protocol
+        unparsed = self._unparsed
+        unparsed += data
+        while unparsed:
+            length = 1 if self._protocol.state is State.CONNECTING else _frame_length(unparsed)
+            if not length or len(unparsed) < length <= LINE_BYTES + _LONGEST_HEADER:
+                return
+            self._parse(bytes(unparsed[:length]))  # one that is too long is refused by its header
+            del unparsed[:length]
+
+    def _parse(self, data: bytes) -> None:
         assert self._protocol
         self._protocol.receive_data(data)
         self._flush()  # pings are answered
@@ -108,7 +167,13 @@ class WebSocket(asyncio.Protocol):
         if problem := self._protocol.parser_exc:
             self._lane.abort(TurnError("protocol", f"the agent's WebSocket broke: {problem}"), "overflow")
 
-    def connection_lost(self, exc: Exception | None) -> None:
+    def fell_behind(self) -> None:
+        """`_send` sets the limit."""
+
+    def caught_up(self) -> None:
+        pass
+
+    def closed(self) -> None:
         self._opened.set()
         self._lane.link_ended("its WebSocket")
 

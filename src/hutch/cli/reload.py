@@ -1,0 +1,50 @@
+"""reload."""
+
+import os
+import threading
+
+import click
+
+from hutch.cli import options, output, targets
+from hutch.client.link import Ended
+from hutch.client.listing import Condition
+from hutch.client.session import Session
+from hutch.model.records import ENDED
+
+
+@click.command()
+@click.argument("sessions", nargs=-1, metavar="SESSION...")
+@click.option("--all", "everything", is_flag=True, help="Every live session but the one you are in.")
+@options.where
+@options.json
+def reload(sessions: tuple[str, ...], everything: bool, where: list[Condition], as_json: bool) -> int:
+    """Move running sessions to the installed build and its cards. Their programs notice nothing.
+
+    The new build is rehearsed first; if it fails, the session stays as it is. A session with no terminal
+    moves when its turn has ended.
+
+    \b
+    Example:
+      hutch reload --all
+    """
+    chosen = targets.choose(sessions, where, everything)
+    if not sessions:
+        chosen = [session for session in chosen if session.record().state not in ENDED]
+    # Each takes a core for a moment, and sharing one would lengthen every session's pause.
+    slots = threading.Semaphore(os.cpu_count() or 1)
+
+    def act(session: Session) -> object:
+        try:
+            with slots:
+                moved = session._reload()
+        except Ended as ended:
+            if ended.record.conversation:
+                ended.hint = f"`hutch resume {session.name}` brings it back, on this build"
+            raise
+        if moved.waits_for:
+            output.note(f"{session.name} waits for {moved.waits_for}, and then moves to hutch {moved.build}")
+        elif not as_json:
+            print(session.name, flush=True)
+        return {"id": session.id, "name": session.name, "build": moved.build, "waits_for": moved.waits_for}
+
+    return targets.apply(act, chosen, sessions, where, as_json)

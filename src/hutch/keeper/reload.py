@@ -1,0 +1,103 @@
+"""When a keeper moves to another build: after a rehearsal, and at a moment when nothing is half done."""
+
+import asyncio
+
+from hutch.keeper import handover
+from hutch.keeper.session import Session
+from hutch.lanes.base import Obstacle
+from hutch.model.build import BUILD
+from hutch.model.errors import HutchError
+from hutch.model.kept import RESTING
+from hutch.wire import methods
+from hutch.wire.server import Caller, Server
+
+PATIENCE = 3.0  # for an obstacle that passes by itself; then the caller is told that the move comes later
+_LOOK_AGAIN, _LOOK_AGAIN_AT_MOST = 0.002, 0.2  # no event tells that nothing at all is going on
+
+
+class Reloader:
+    """`failure` is why this build is back, if the one that it had moved to could not take over."""
+
+    def __init__(self, session: Session, server: Server, failure: str | None = None) -> None:
+        self._session, self._server = session, server
+        self._loop = asyncio.get_running_loop()
+        self._target: methods.Build | None = None
+        self._mover: asyncio.Task[None] | None = None
+        self._waits_for: str | None = None
+        self._failure = _failed(f"the new build could not take over: {failure}") if failure else None
+        server.register(methods.RELOAD, self._reload)
+
+    def announce(self, former: str) -> None:
+        message = self._failure.message if self._failure else f"reloaded, from hutch {former} to {BUILD}"
+        self._session.ledger.notice(message)
+
+    async def _reload(self, build: methods.Build, caller: Caller) -> methods.Reloaded:
+        if caller.call.note is not None:  # made to the last build
+            if self._failure:
+                raise self._failure
+            return methods.Reloaded(BUILD)
+        self._check_live()
+        name = await handover.rehearse(build, self._session, self._server)
+        self._check_live()
+        self._target, caller.call.note = build, {}
+        if self._mover is None:
+            self._failure = self._waits_for = None
+            self._mover = asyncio.create_task(self._move())
+        await self._session.ledger.until(lambda: self._waits_for or self._failure)
+        self._check_live()
+        if self._failure:
+            raise self._failure
+        return methods.Reloaded(name, self._waits_for)
+
+    def _check_live(self) -> None:
+        ledger = self._session.ledger
+        if self._session.ending or ledger.stored.staged:
+            doing = "ending" if self._session.ending else "being started"
+            raise HutchError("wrong_state", f"{ledger.record.name} is {doing}", "see `hutch ls`")
+
+    async def _move(self) -> None:
+        """Returns only if it has failed."""
+        session = self._session
+        try:
+            with session.turns.held():
+                await self._until_still()
+                if self._waits_for and self._target:  # the state, and maybe the build, have changed since
+                    await handover.rehearse(self._target, session, self._server)
+                    await self._until_still()
+                assert self._target
+                handover.become(self._target, handover.gather(session, self._server))
+        except HutchError as error:
+            self._failure = error
+        except Exception as error:  # whatever it is, this build is still whole
+            self._failure = _failed(f"cannot move to the new build: {error}")
+        self._mover = self._waits_for = None
+        if not session.ending:
+            session.ledger.notice(f"the reload was given up: {self._failure.message}")
+
+    async def _until_still(self) -> None:
+        ledger, began, pause = self._session.ledger, self._loop.time(), _LOOK_AGAIN
+        while obstacle := self._obstacle():
+            if not self._waits_for and (not obstacle.passing or self._loop.time() > began + PATIENCE):
+                self._waits_for = obstacle.reason
+                ledger.notice(f"a reload waits for {obstacle.reason}")
+            if self._session.lane.holds_reload() == obstacle and not obstacle.passing:
+                await ledger.until(lambda: self._session.lane.holds_reload() != obstacle)
+            else:
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.2, _LOOK_AGAIN_AT_MOST)
+
+    def _obstacle(self) -> Obstacle | None:
+        self._check_live()
+        if obstacle := self._session.lane.holds_reload():
+            return obstacle
+        self._session.ledger.flush()
+        if self._session.ledger.unwritten:
+            return Obstacle("room on the disk")
+        others = asyncio.all_tasks() - self._server.repeatable_calls() - {self._mover}
+        if any(task.get_name() != RESTING for task in others) or not self._server.settled:
+            return Obstacle("a prompt, an answer or keys to go in", passing=True)
+        return None
+
+
+def _failed(message: str) -> HutchError:
+    return HutchError("reload_failed", message, "the session goes on with its present build")

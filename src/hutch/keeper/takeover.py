@@ -1,0 +1,66 @@
+"""The other side of a reload: this build takes over what the last one kept, or rehearses doing so."""
+
+import asyncio
+import json
+import os
+
+import msgspec
+
+from hutch.keeper import callbacks, handover, service
+from hutch.keeper.ledger import Ledger
+from hutch.keeper.reload import Reloader
+from hutch.keeper.session import Session
+from hutch.keeper.start import choose_card
+from hutch.model.build import PROTOCOL, BUILD
+from hutch.model.errors import HutchError
+from hutch.store.folder import Folder
+from hutch.store.home import Home
+from hutch.wire.server import Server
+
+_REHEARSED_STEPS = 20  # of the loop: enough for every call to be begun again and every deadline to be set
+
+
+def take_over(state: handover.State, failure: str | None) -> Session:
+    """Nothing is read or sent before the loop's next step, so until then the last build can still return."""
+    folder = Folder(state.folder)
+    ledger = Ledger(folder, folder.adopt(state.ledger.stored), state.ledger.lock)
+    ledger.restore(state.ledger)
+    server = Server()
+    session = Session(
+        Home(state.spec.home), ledger, server, state.spec, *choose_card(state.spec), state.session
+    )
+    service.register(server, session)
+    callbacks.register(server, session)
+    reloader = Reloader(session, server, failure)
+    server.restore(state.server)
+    session.restore(state.session)
+    asyncio.get_running_loop().call_soon(reloader.announce, ledger.record.build)
+    ledger.describe(build=BUILD, protocol=PROTOCOL)
+    return session
+
+
+async def rehearse(file: int) -> None:
+    """Prints the verdict, unless it fails in a way that only a traceback can tell."""
+    problems: list[BaseException] = []
+    asyncio.get_running_loop().set_exception_handler(
+        lambda _, context: problems.append(context.get("exception") or RuntimeError(context["message"]))
+    )
+    try:
+        session = take_over(handover.unpack(file)[0], None)
+    except HutchError as error:
+        verdict = handover.Verdict(BUILD, refusal=(error.message, error.hint))
+    else:
+        verdict = handover.Verdict(BUILD, session.display.emulator.text())
+        with session.turns.held():  # a prompt could start a process
+            for _ in range(_REHEARSED_STEPS):
+                await asyncio.sleep(0)
+            session.keep()  # a build that cannot hand over would be the session's last
+            if problems or os.fstat(2).st_size:  # a call that fails prints its traceback
+                raise problems[0] if problems else SystemExit(1)
+            _finish(verdict)
+    _finish(verdict)
+
+
+def _finish(verdict: handover.Verdict) -> None:
+    print(json.dumps(msgspec.to_builtins(verdict)), flush=True)
+    os._exit(0)
