@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from bench.families import acp, echo, flood, listing, memory, screen, start, status
+from bench.families import acp, echo, flood, listing, memory, reload, screen, start, status
 from bench.lab import Lab
 from bench.report import Row
 
@@ -22,6 +22,7 @@ FAMILIES = {
     "status": Family(status.measure, "from a program's status report to a waiter"),
     "ls": Family(listing.measure, "`hutch ls` with 1 session and with 200"),
     "run": Family(start.measure, "`hutch run -d`"),
+    "reload": Family(reload.measure, "the pause during `hutch reload`"),
     "memory": Family(memory.measure, "a keeper's memory and wake-ups"),
     "acp": Family(acp.measure, "the acp lane, against acpx; only under tests/rig/isolated"),
 }

@@ -14,7 +14,7 @@ from tests.support import PATIENCE, eventually, python
 # Each write ends inside a sequence or a character.
 COUNTER = (
     "stop = threading.Event(); text = lambda n: b'\\x1b[3%dm%d \\xe7\\xb5\\x82\\x1b[m\\r\\n' % (n % 8, n); "
-    "step = lambda n: [(out(part), time.sleep(0.002)) for part in (text(n)[:3], text(n)[3:-7], text(n)[-7:])]; "
+    "step = lambda n: [(out(p), time.sleep(0.002)) for p in (text(n)[:3], text(n)[3:-7], text(n)[-7:])]; "
     "count = lambda: note('last', b'%d\\n' % next(n for n in range(1, 9000) if step(n) and stop.is_set())); "
     "threading.Thread(target=count).start()"
 )

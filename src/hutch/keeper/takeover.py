@@ -11,7 +11,7 @@ from hutch.keeper.ledger import Ledger
 from hutch.keeper.reload import Reloader
 from hutch.keeper.session import Session
 from hutch.keeper.start import choose_card
-from hutch.model.build import PROTOCOL, BUILD
+from hutch.model.build import BUILD, PROTOCOL
 from hutch.model.errors import HutchError
 from hutch.store.folder import Folder
 from hutch.store.home import Home

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -48,7 +49,8 @@ class Journal:
         self.written = first - 1
         with open(path, "rb") as file:
             _check_format(path, file.readline())
-            file.seek(0)
+            _seek(file, sys.maxsize)  # which stops at an event, unless it stays at the header
+            self._size = file.seek(file.tell() if file.tell() > len(_HEADER) else 0)
             for line in file:
                 if line.endswith(b"\n"):
                     self._size += len(line)
