@@ -32,6 +32,7 @@ ROWS = {
     "Events that wait": [journal.UNWRITTEN_BYTES, 2 * journal.UNWRITTEN_BYTES],
     "`doctor`": [limits.CHECK_SECONDS, limits.VERSION_SECONDS, limits.KEEPER_SECONDS],
     "A recording": [limits.CAST_BYTES],
+    "A new build's rehearsal": [limits.REHEARSAL_SECONDS],
     "A card": [catalog.CARD_BYTES, validation.CARD_DEPTH],
 }
 NOT_LIMITS = {"KIB", "MIB", "DEFAULT_SIZE", "STOP_GRACE", "SWEEP_GRACE", "MAX_SECONDS"}

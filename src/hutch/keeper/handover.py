@@ -48,9 +48,10 @@ class Verdict(Struct):
     refusal: tuple[str, str] | None = None  # the message and the hint
 
 
-def gather(session: Session, server: Server) -> State:
+def gather(session: Session) -> State:
     session_kept = session.keep()  # first, since it may add a last event
-    return State(session.ledger.folder.path, session.spec, session.ledger.keep(), session_kept, server.keep())
+    ledger = session.ledger
+    return State(ledger.folder.path, session.spec, ledger.keep(), session_kept, session.server.keep())
 
 
 def _pack(state: State) -> tuple[int, list[int]]:
@@ -102,7 +103,7 @@ def become(build: Build, state: State) -> NoReturn:
             os.set_inheritable(descriptor, False)
 
 
-async def rehearse(build: Build, session: Session, server: Server) -> str:
+async def rehearse(build: Build, session: Session) -> str:
     """Have the build take over a copy of the state, and return its name. Raises HutchError if it fails.
 
     It gets stand-ins for every descriptor and a folder of its own, so it can disturb nothing.
@@ -112,7 +113,7 @@ async def rehearse(build: Build, session: Session, server: Server) -> str:
         with files.reporting("rehearse the reload"):
             os.mkdir(stage.path, 0o700)
             stack.callback(_clear, stage)
-            state, screen = gather(session, server), session.display.emulator.text()
+            state, screen = gather(session), session.display.emulator.text()
             state.folder, state.spec = stage.path, kept.gather(Start, state.spec, home=stage.path)
             stack.callback(os.close, output := host.memory_file())
             stack.callback(os.close, complaints := host.memory_file())

@@ -9,7 +9,7 @@ from hutch.model.build import BUILD
 from hutch.model.errors import HutchError
 from hutch.model.kept import RESTING
 from hutch.wire import methods
-from hutch.wire.server import Caller, Server
+from hutch.wire.server import Caller
 
 PATIENCE = 3.0  # for an obstacle that passes by itself; then the caller is told that the move comes later
 _LOOK_AGAIN, _LOOK_AGAIN_AT_MOST = 0.002, 0.2  # no event tells that nothing at all is going on
@@ -18,14 +18,14 @@ _LOOK_AGAIN, _LOOK_AGAIN_AT_MOST = 0.002, 0.2  # no event tells that nothing at 
 class Reloader:
     """`failure` is why this build is back, if the one that it had moved to could not take over."""
 
-    def __init__(self, session: Session, server: Server, failure: str | None = None) -> None:
-        self._session, self._server = session, server
+    def __init__(self, session: Session, failure: str | None = None) -> None:
+        self._session, self._server = session, session.server
         self._loop = asyncio.get_running_loop()
         self._target: methods.Build | None = None
         self._mover: asyncio.Task[None] | None = None
         self._waits_for: str | None = None
         self._failure = _failed(f"the new build could not take over: {failure}") if failure else None
-        server.register(methods.RELOAD, self._reload)
+        self._server.register(methods.RELOAD, self._reload)
 
     def announce(self, former: str) -> None:
         message = self._failure.message if self._failure else f"reloaded, from hutch {former} to {BUILD}"
@@ -37,7 +37,7 @@ class Reloader:
                 raise self._failure
             return methods.Reloaded(BUILD)
         self._check_live()
-        name = await handover.rehearse(build, self._session, self._server)
+        name = await handover.rehearse(build, self._session)
         self._check_live()
         self._target, caller.call.note = build, {}
         if self._mover is None:
@@ -62,10 +62,10 @@ class Reloader:
             with session.turns.held():
                 await self._until_still()
                 if self._waits_for and self._target:  # the state, and maybe the build, have changed since
-                    await handover.rehearse(self._target, session, self._server)
+                    await handover.rehearse(self._target, session)
                     await self._until_still()
                 assert self._target
-                handover.become(self._target, handover.gather(session, self._server))
+                handover.become(self._target, handover.gather(session))
         except HutchError as error:
             self._failure = error
         except Exception as error:  # whatever it is, this build is still whole

@@ -64,7 +64,7 @@ class Session:
     ) -> None:
         """Then `launch` it, or with what another build has `kept`, `restore` it."""
         self.home, self.ledger = home, ledger
-        self._server, self.spec, self._cards, self._card = server, spec, cards, card
+        self.server, self.spec, self._cards, self._card = server, spec, cards, card
         self._loop = asyncio.get_running_loop()
         self.tree = Tree(ledger.stored.keeper.mark)
         desk = Desk(ledger)
@@ -136,7 +136,7 @@ class Session:
         self.ssh_agent.restore(kept.ssh_agent)
         if kept.recorder:
             self._recorder = Recorder(self.display, self.ledger, kept.recorder)
-        self.program.restore(kept.program, self._server)
+        self.program.restore(kept.program, self.server)
         self.tidy_later()
 
     @property
@@ -208,7 +208,7 @@ class Session:
         self._save_screen(None)
         ending = methods.Ending("lost") if self._abandoned else self._record_exit()
         self.ledger.flush()
-        self._server.stop_listening()
+        self.server.stop_listening()
         if self.terminal:
             self.terminal.viewers.end(ending)
         await self._linger(stopped)
@@ -226,7 +226,7 @@ class Session:
 
     async def _linger(self, stopped: bool) -> None:
         """Answer the calls in flight and deliver what is still buffered. A relay gets as long as it takes."""
-        callers = list(self._server.callers)
+        callers = list(self.server.callers)
         if calls := [call for caller in callers if caller.access == "owner" for call in caller.calls]:
             await asyncio.wait(calls, timeout=0 if self._abandoned else LINGER_AFTER_STOP)
         for caller in callers:

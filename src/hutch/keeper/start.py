@@ -54,7 +54,7 @@ class Start:
             self.session = Session(home, ledger, self._server, spec, cards, card)
             self.session.owner = owner
             self.session.turns.read_history()
-            Reloader(self.session, self._server)
+            Reloader(self.session)
             service.register(self._server, self.session)
             callbacks.register(self._server, self.session)
             self._server.listen(folder.file(OWNER_SOCKET), "owner")

@@ -11,6 +11,7 @@ from hutch.keeper.ledger import Ledger
 from hutch.keeper.reload import Reloader
 from hutch.keeper.session import Session
 from hutch.keeper.start import choose_card
+from hutch.model import kept
 from hutch.model.build import BUILD, PROTOCOL
 from hutch.model.errors import HutchError
 from hutch.store.folder import Folder
@@ -31,7 +32,7 @@ def take_over(state: handover.State, failure: str | None) -> Session:
     )
     service.register(server, session)
     callbacks.register(server, session)
-    reloader = Reloader(session, server, failure)
+    reloader = Reloader(session, failure)
     server.restore(state.server)
     session.restore(state.session)
     asyncio.get_running_loop().call_soon(reloader.announce, ledger.record.build)
@@ -54,7 +55,7 @@ async def rehearse(file: int) -> None:
         with session.turns.held():  # a prompt could start a process
             for _ in range(_REHEARSED_STEPS):
                 await asyncio.sleep(0)
-            session.keep()  # a build that cannot hand over would be the session's last
+            kept.dump(handover.gather(session))  # a build that cannot hand over would be the session's last
             if problems or os.fstat(2).st_size:  # a call that fails prints its traceback
                 raise problems[0] if problems else SystemExit(1)
             _finish(verdict)

@@ -145,6 +145,7 @@ class Folder:
             f"{refused}, so {lacking} are not known here",
             f"make room in {os.path.dirname(self.path)}, and its keeper writes them",
         )
+
     def adopt(self, content: dict[str, Any]) -> Stored:
         """The record as another build's `content` gave it."""
         self._found = content
