@@ -98,6 +98,7 @@ def test_all_who_wait_notice_a_freeze_and_stop_does_not_wake_it(cli):
         waiting = [cli.spawn(*words) for words in (("wait", "it"), ("log", "it", "-f"))]
         eventually(lambda: sockets_held() >= held + len(waiting), "the calls")
         with frozen(record.keeper_pid):
+            outer.type("x")
             assert [failure(each) for each in (relay, *waiting)] == [1, 1, 1]
             assert (outer.wait(), outer.termios()) == (1, before) and "frozen" in outer.text()
             session.stop(0)
@@ -131,6 +132,7 @@ def test_a_wedged_keeper_fails_calls_and_is_stopped_or_replaced(cli, scratch, fa
         joins.type("\x03")
         assert (joins.wait(), joins.termios()) == (130, before)
         leaves.detach()
+        stays.type("x")
 
         assert [failure(each) for each in failing] == [1, 1, 1]
         assert stays.wait() == 1 and "does not answer" in stays.text()

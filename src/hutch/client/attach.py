@@ -114,7 +114,7 @@ class Attachment:
                 raise ConnectionResetError("the keeper closed the connection")
             self._connection.pulse.heard()
             self._receive(data)
-        elif not (self._leaving or self._ending or terminal.unwritten):
+        elif self._connection.pulse.in_doubt and not (self._leaving or self._ending or terminal.unwritten):
             self._connection.pulse.check()
 
     def _wants_keys(self) -> bool:
@@ -126,7 +126,8 @@ class Attachment:
         if not self._leaving:
             if self._scanner.pending:
                 return _ESCAPE_WAIT
-            return None if self._terminal.unwritten else self._connection.pulse.left()
+            pulse = self._connection.pulse
+            return pulse.left() if pulse.in_doubt and not self._terminal.unwritten else None
         # A terminal that is behind is owed the end of its output, unless this process was told to end.
         return None if self._terminal.unwritten and not self._signal else _DETACH_WAIT
 
@@ -134,6 +135,7 @@ class Attachment:
         if (data := self._terminal.read()) is None:
             self._leave(signal.SIGHUP)
         elif not self._leaving:  # after that come the key's release and mouse reports, which no shell wants
+            self._connection.pulse.doubt()  # only now, so that a terminal at rest wakes nobody
             self._type(data)
 
     def _write(self) -> None:

@@ -32,11 +32,18 @@ class Pulse:
         self._ping: socket.socket | None = None
         self._reset(until_ping=1)
 
+    def doubt(self) -> None:
+        """For one who checks only while `in_doubt`, which lasts until the keeper is heard or answers."""
+        if not self.in_doubt:
+            self._reset(until_ping=1)
+            self.in_doubt = True
+
     def heard(self) -> None:
         self._reset(until_ping=PING_EVERY)
 
     def _reset(self, until_ping: int) -> None:
         self.close()
+        self.in_doubt = False
         self._due = time.monotonic() + CHECK_EVERY
         self._until_ping = until_ping
         self._stopped = self._asleep = self._computing = 0
