@@ -21,10 +21,10 @@ def descriptors(session):
     return sorted(target for target in targets if not target.startswith("socket:"))
 
 
-def begun(cli, session, method, **params):
+def begun(cli, session, method, versions=gate.OURS, **params):
     """A connection with a call that the keeper is known to have begun: it has answered a later one."""
     link = Raw(cli.folder(session.name) / "keeper.sock")
-    request = {"jsonrpc": "2.0", "id": "begun", "method": method, "params": params, gate.KEY: gate.OURS}
+    request = {"jsonrpc": "2.0", "id": "begun", "method": method, "params": params, gate.KEY: versions}
     link.socket.sendall(json.dumps(request).encode() + b"\n")
     assert link.call("explain")["id"] == 1
     return link

@@ -8,7 +8,7 @@ import pytest
 import hutch
 from tests.builds import install, protocol
 from tests.core.support import gone, sh
-from tests.reload.support import reloads
+from tests.reload.support import begun, reloads
 from tests.support import PATIENCE
 from tests.turns.support import Fake
 from tests.turns.test_requests import block
@@ -26,6 +26,7 @@ def test_a_reload_cures_a_skew_after_the_old_build_is_deleted(cli, scratch, fake
     agent = Fake(hutch.get(old.cli(cli).start("-n", "it", "fake")), programs)
     old.cli(cli)("wait", "it", "--for", "idle")
     old.cli(cli)("send", "it", "hold")
+    waiting = begun(cli, agent.session, "turn", {"protocol": 99, "oldest": 99}, wait=True)
     old.delete()
     assert "hutch reload" in cli.error("send", "it", "next", status=5)["hint"]
     assert old.build in cli("version").stdout
@@ -33,6 +34,8 @@ def test_a_reload_cures_a_skew_after_the_old_build_is_deleted(cli, scratch, fake
     cli("reload", "it")
     assert old.build not in cli("version").stdout
     agent.do("finish", "over")
+    with waiting:
+        assert waiting.reply()["result"]["turn"]["reply"] == "over"
     assert (agent.ended(1).reply, agent.talk("next").reply, agent.record().pid) == ("over", "re: next", pid)
 
 
@@ -64,6 +67,22 @@ def test_a_broken_build_leaves_the_old_keeper_serving(cli, scratch, agent):
     agent.do("finish", "deployed")
     assert (turn.wait(PATIENCE).reply, agent.got("dialog key")) == ("deployed", [])
     assert not list(cli.folder(agent.name).glob("rehearsal*"))
+
+
+def test_a_card_that_breaks_after_the_rehearsal_is_survived(cli, scratch, cards, agent):
+    spoil = f"    {FOR_REAL} and print('[', file=open({str(cards / 'fake.toml')!r}, 'w'), flush=True)\n"
+    first = "    folder = Folder(state.folder)\n"
+    new = install(scratch / "new", {"keeper/takeover.py": (first, spoil + first)})
+    assert "fake.toml" in new.cli(cli).error("reload", agent.name, status=1)["message"]
+    assert agent.talk("still").reply == "re: still"
+
+
+def test_a_reload_depends_on_no_file_of_the_session(cli):
+    session = hutch.run(["cat"])
+    (stray := cli.folder(session.name) / "journal-000000009999.jsonl").write_text('{"format":2}\n')
+    assert session.reload()
+    stray.unlink()
+    assert [event.seq for event in session.events(follow=False)] == [1, 2]
 
 
 def test_a_build_that_hangs_is_given_up(cli, scratch):

@@ -98,6 +98,11 @@ class Catalog:
         return card
 
 
+def check_resumes(card: Card | None, name: str | None, lane: str) -> None:
+    if lane == "pty" and not (card and card.launch.resume):
+        raise HutchError("wrong_state", f"the card {name!r} cannot resume", "give it `launch.resume`")
+
+
 def inline(table: dict[str, Any], check_key: KeyCheck) -> Card:
     """A card that a caller has passed in, and no file holds."""
     try:

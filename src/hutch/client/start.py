@@ -116,6 +116,7 @@ def resume(session: Session) -> list[str]:
     )
     spec.home, spec.resume = session._home.path, session.id
     if record.state not in ENDED:
+        _check_card(spec)
         ending.kill_keeper(stored)
     with starting(spec) as start:
         ending.end_survivors(stored)  # two agents must not write one conversation
@@ -125,6 +126,15 @@ def resume(session: Session) -> list[str]:
         f"{record.name} was started with -e {', '.join(missing)}; values are not stored, and none is set here"
     )
     return start.warnings + [note] * bool(missing)
+
+
+def _check_card(spec: methods.Start) -> None:
+    """Before a wedged keeper is killed: its successor would refuse only afterwards."""
+    from hutch.agents import catalog  # which few clients need
+    from hutch.terminal.keys import check_key
+
+    cards = catalog.load(catalog.user_directory(spec.environment), check_key)
+    catalog.check_resumes(cards.choose(spec.agent, spec.command, spec.lane), spec.agent, spec.lane)
 
 
 def specify(

@@ -38,6 +38,7 @@ class State(Struct):
     ledger: Ledger.Kept
     session: Session.Kept
     server: Server.Kept
+    card: Any  # read only by the build that wrote it, if it has to come back
 
 
 class Verdict(Struct):
@@ -50,13 +51,15 @@ class Verdict(Struct):
 
 def gather(session: Session) -> State:
     session_kept = session.keep()  # first, since it may add a last event
-    ledger = session.ledger
-    return State(ledger.folder.path, session.spec, ledger.keep(), session_kept, session.server.keep())
+    ledger, server = session.ledger, session.server
+    return State(ledger.folder.path, session.spec, ledger.keep(), session_kept, server.keep(), session.card)
 
 
 def _pack(state: State) -> tuple[int, list[int]]:
     """The file that holds the state, and the descriptors that it names."""
     plain, descriptors = kept.dump(state)
+    # Types are checked only on loading, and what no build can load would end the session.
+    kept.load(kept.load(plain, State).session.program, type(state.session.program))
     # The standard library's JSON carries infinite times and lone surrogates.
     data = json.dumps({"format": FORMAT, "descriptors": descriptors, "state": plain}).encode()
     file = host.memory_file()

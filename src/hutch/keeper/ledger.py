@@ -32,16 +32,17 @@ class Ledger:
 
         stored: dict[str, Any]
         lock: Descriptor
+        journal: Journal.Kept
         entered: dict[str, int]
         unseen: str | None
         announced: tuple[str, str | None] | None
 
-    def __init__(self, folder: Folder, stored: Stored, lock: int) -> None:
+    def __init__(self, folder: Folder, stored: Stored, lock: int, kept: Kept | None = None) -> None:
         self._lock: int | None = lock
         self.folder = folder
         self.stored = stored
         self.record = stored.record
-        self.journal = Journal(folder)
+        self.journal = Journal(folder, kept.journal if kept else None)
         self.entered: Counter[str] = Counter()  # lets a waiter see a state that came and went in one step
         self.on_event: Callable[[str, dict[str, Any]], None] = lambda kind, fields: None
         self._loop = asyncio.get_running_loop()
@@ -54,18 +55,21 @@ class Ledger:
         self._retry: asyncio.TimerHandle | None = None
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
         self._notices, self._notices_since = 0, float("-inf")
+        if kept:
+            scatter(kept, self, but=("stored", "journal", "entered"))
+            self.entered.update(kept.entered)
 
     def keep(self) -> Kept:
         self.flush()
         assert self._lock is not None
-        stored = self.folder.content(self.stored)
         return gather(
-            Ledger.Kept, self, stored=stored, lock=Descriptor(self._lock), entered=dict(self.entered)
+            Ledger.Kept,
+            self,
+            stored=self.folder.content(self.stored),
+            lock=Descriptor(self._lock),
+            journal=self.journal.keep(),
+            entered=dict(self.entered),
         )
-
-    def restore(self, kept: Kept) -> None:
-        scatter(kept, self, but=("stored", "entered"))
-        self.entered.update(kept.entered)
 
     @property
     def unwritten(self) -> bool:

@@ -92,7 +92,10 @@ class Reloader:
             return obstacle
         self._session.ledger.flush()
         if self._session.ledger.unwritten:
-            return Obstacle("room on the disk")
+            # Waiting for room would hold the queued prompts up for as long.
+            raise HutchError(
+                "reload_failed", "the disk refuses the session's files", "make room, and reload again"
+            )
         others = asyncio.all_tasks() - self._server.repeatable_calls() - {self._mover}
         if any(task.get_name() != RESTING for task in others) or not self._server.settled:
             return Obstacle("a prompt, an answer or keys to go in", passing=True)

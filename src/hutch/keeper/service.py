@@ -11,6 +11,7 @@ from hutch.lanes.pty.console import Console
 from hutch.model import limits
 from hutch.model.errors import HutchError
 from hutch.model.records import Option, Request
+from hutch.store import files
 from hutch.system import host
 from hutch.terminal import capture
 from hutch.terminal.keys import check_key
@@ -23,6 +24,7 @@ T = TypeVar("T")
 SCREEN_EVERY = 0.02  # at most, for a caller who follows a screen that never rests
 # Programs tell keys from pasted text, and Esc from Alt, by the time between them.
 _GAP_AFTER_TEXT, _GAP_AFTER_ESC, _GAP_AFTER_KEY = 0.2, 0.1, 0.02
+_NAMING_TRIES, _LAST_NAMING_WAIT = 500, 1.0
 _SKEWS_NOTED = 16  # builds, each once
 
 
@@ -242,10 +244,14 @@ class _Service:
 
     async def rename(self, params: methods.Rename, _: Caller) -> Nothing:
         limits.check_name(params.name)
-        home, old = self._session.home, self._record.name
-        with home.naming():
+        home = self._session.home
+        for _try in range(_NAMING_TRIES):  # sleeping on the lock would look like a wedged keeper
+            if not home.naming_is_held():
+                break
+            await asyncio.sleep(files.LOCK_WAIT / _NAMING_TRIES)
+        with home.naming(wait=_LAST_NAMING_WAIT):
             home.check_free(params.name, self._record.id)
-            self._record.name = params.name
+            old, self._record.name = self._record.name, params.name
             try:
                 self._ledger.folder.write(self._ledger.stored)
             except OSError:

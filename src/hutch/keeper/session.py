@@ -64,7 +64,7 @@ class Session:
     ) -> None:
         """Then `launch` it, or with what another build has `kept`, `restore` it."""
         self.home, self.ledger = home, ledger
-        self.server, self.spec, self._cards, self._card = server, spec, cards, card
+        self.server, self.spec, self._cards, self.card = server, spec, cards, card
         self._loop = asyncio.get_running_loop()
         self.tree = Tree(ledger.stored.keeper.mark)
         desk = Desk(ledger)
@@ -103,7 +103,7 @@ class Session:
         spec, ledger = self.spec, self.ledger
         prompt = None if spec.prompt is None else self.lane.check_prompt(spec.prompt)
         env = launch.variables(spec, ledger.folder, self._cards, self.ssh_agent)
-        kept = launch.kept_variables(self._card, env)
+        kept = launch.kept_variables(self.card, env)
         ledger.stored.settings = replace(ledger.stored.settings, kept_variables=kept)
         self.program.launch(env, ledger.record.conversation if spec.resume else spec.conversation)
         if spec.record:  # only now, so that a resume that fails leaves the recording as it was

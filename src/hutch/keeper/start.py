@@ -121,10 +121,7 @@ def _reopen(home: Home, spec: methods.Start, card: Card | None) -> Ledger:
                 "wrong_state", f"{spec.name} is live", f"`hutch attach {spec.name}` joins it"
             ) from None
         old = folder.take_over()
-        if spec.lane == "pty" and not (card and card.launch.resume):
-            raise HutchError(
-                "wrong_state", f"the card {spec.agent!r} cannot resume", "give it `launch.resume`"
-            )
+        catalog.check_resumes(card, spec.agent, spec.lane)
         folder.write(old)  # with the lock held again, `lost` would no longer be told from the lock
         for name in (OWNER_SOCKET, CALLBACK_SOCKET):
             with contextlib.suppress(FileNotFoundError):

@@ -1,11 +1,14 @@
 """The other side of a reload: this build takes over what the last one kept, or rehearses doing so."""
 
 import asyncio
+import contextlib
 import json
 import os
 
 import msgspec
 
+from hutch.agents import catalog
+from hutch.agents.card import Card
 from hutch.keeper import callbacks, handover, service
 from hutch.keeper.ledger import Ledger
 from hutch.keeper.reload import Reloader
@@ -16,6 +19,7 @@ from hutch.model.build import BUILD, PROTOCOL
 from hutch.model.errors import HutchError
 from hutch.store.folder import Folder
 from hutch.store.home import Home
+from hutch.terminal.keys import check_key
 from hutch.wire.server import Server
 
 _REHEARSED_STEPS = 20  # of the loop: enough for every call to be begun again and every deadline to be set
@@ -24,18 +28,21 @@ _REHEARSED_STEPS = 20  # of the loop: enough for every call to be begun again an
 def take_over(state: handover.State, failure: str | None) -> Session:
     """Nothing is read or sent before the loop's next step, so until then the last build can still return."""
     folder = Folder(state.folder)
-    ledger = Ledger(folder, folder.adopt(state.ledger.stored), state.ledger.lock)
-    ledger.restore(state.ledger)
+    ledger = Ledger(folder, folder.adopt(state.ledger.stored), state.ledger.lock, state.ledger)
+    if failure:  # a changed card may be what failed
+        cards, card = catalog.load(None, check_key), state.card and kept.load(state.card, Card)
+        with contextlib.suppress(HutchError):
+            cards = choose_card(state.spec)[0]
+    else:
+        cards, card = choose_card(state.spec)
     server = Server()
-    session = Session(
-        Home(state.spec.home), ledger, server, state.spec, *choose_card(state.spec), state.session
-    )
+    session = Session(Home(state.spec.home), ledger, server, state.spec, cards, card, state.session)
     service.register(server, session)
     callbacks.register(server, session)
     reloader = Reloader(session, failure)
+    asyncio.get_running_loop().call_soon(reloader.announce, ledger.record.build)
     server.restore(state.server)
     session.restore(state.session)
-    asyncio.get_running_loop().call_soon(reloader.announce, ledger.record.build)
     ledger.describe(build=BUILD, protocol=PROTOCOL)
     return session
 

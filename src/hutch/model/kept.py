@@ -1,7 +1,8 @@
 """What a keeper hands to its next build in a reload.
 
 Each class with lasting state names that state in a `Kept` Struct. Another build reads these, so their fields
-are a format: a new one needs a default, and none may be renamed or change its meaning.
+are a format, as are those of every Struct in them and the notes of calls: a new one needs a default, and none
+may be renamed or change its meaning. The tests keep states of each format, which every build must take over.
 """
 
 from typing import Any, TypeVar

@@ -73,8 +73,8 @@ def hold_lock(path: str, wait: float = LOCK_WAIT) -> int:
 
 
 @contextlib.contextmanager
-def locked(path: str) -> Iterator[None]:
-    descriptor = hold_lock(path)
+def locked(path: str, wait: float = LOCK_WAIT) -> Iterator[None]:
+    descriptor = hold_lock(path, wait)
     try:
         yield
     finally:

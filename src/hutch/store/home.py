@@ -96,14 +96,18 @@ class Home:
         raise HutchError("not_found", f"there is no session {reference[:80]!r}", "`hutch ls` lists them")
 
     @contextlib.contextmanager
-    def naming(self) -> Iterator[None]:
+    def naming(self, wait: float = files.LOCK_WAIT) -> Iterator[None]:
         """Held while a name is taken, changed or given up. Take it before any session's lock."""
         with files.reporting(f"use {self.path}"):
             os.makedirs(self.path, 0o700, exist_ok=True)
             os.makedirs(self._sessions, 0o700, exist_ok=True)
             files.check_private(self._sessions)
-            with files.locked(f"{self.path}/names.lock"):
+            with files.locked(f"{self.path}/names.lock", wait):
                 yield
+
+    def naming_is_held(self) -> bool:
+        with files.reporting(f"use {self.path}"):
+            return files.is_locked(f"{self.path}/names.lock")
 
     def _names(self) -> dict[str, str]:
         return {_name(folder, stored): folder.id for folder, stored in self.read_all()}

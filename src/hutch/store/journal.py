@@ -7,8 +7,11 @@ import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+from msgspec import Struct
+
 from hutch.model import codec
 from hutch.model.errors import HutchError
+from hutch.model.kept import Descriptor, gather, scatter
 from hutch.model.limits import MIB
 from hutch.model.records import timestamp
 from hutch.store import files
@@ -35,15 +38,28 @@ def _segments(folder: Folder) -> list[tuple[int, str]]:
 class Journal:
     """The writing end, for the holder of the session's lock. It goes on from what is there."""
 
-    def __init__(self, folder: Folder) -> None:
+    class Kept(Struct):
+        """So that a reload depends on no file."""
+
+        descriptor: Descriptor | None
+        size: int
+        written: int
+
+    def __init__(self, folder: Folder, kept: Kept | None = None) -> None:
         self._folder = folder
         self._unwritten: list[bytes] = []
         self._unwritten_bytes = self._dropped = 0
         self._descriptor: int | None = None
         self._size = 0
         self.written = 0  # the number of the last event on disk
-        if segments := _segments(folder):
+        if kept:
+            scatter(kept, self)
+        elif segments := _segments(folder):
             self._reopen(*segments[-1])
+
+    def keep(self) -> Kept:
+        descriptor = None if self._descriptor is None else Descriptor(self._descriptor)
+        return gather(Journal.Kept, self, descriptor=descriptor)
 
     def _reopen(self, first: int, path: str) -> None:
         self.written = first - 1

@@ -30,6 +30,7 @@ class Pulse:
     def __init__(self, pid: int, path: str | None) -> None:
         self._pid, self._path = pid, path
         self._ping: socket.socket | None = None
+        self.in_doubt = False
         self._reset(until_ping=1)
 
     def doubt(self) -> None:

@@ -125,7 +125,8 @@ class Server:
     def resolve(self, call: Call, caller: "Caller") -> Awaitable[Any]:
         """Everything is checked here, before the handler can allocate anything."""
         method = TABLE.get(name := call.message["method"])
-        gated = method is None or method.gate.exempt is None
+        # A call that the last build had begun may have had its effect, so it is too late to refuse it.
+        gated = call.note is None and (method is None or method.gate.exempt is None)
         if gated and (skew := gate.find_skew(caller.versions, we="keeper", they="client")):
             if not gate.is_waived(caller.versions):
                 raise _Refused(messages.FAILED, skew)
