@@ -7,7 +7,7 @@ from pathlib import Path
 
 import hutch
 from tests.attach.test_viewers import LIGHT, ask
-from tests.core.support import SLEEP, gone, sh, written
+from tests.core.support import SLEEP, frozen, gone, sh, written
 from tests.reload.support import descriptors, reloads
 from tests.support import PATIENCE, eventually, python
 
@@ -115,3 +115,12 @@ def test_ended_sessions_are_refused_by_name_and_skipped_by_all(cli):
     assert cli.error("reload", "over", status=4)["message"] == "over has exited"
     assert cli("reload", "--all").stdout == "live\n"
     assert cli.json("reload", "live")["waits_for"] is None
+
+
+def test_all_says_which_sessions_it_could_not_move(cli):
+    stopped, damaged = hutch.run(SLEEP, name="stopped"), hutch.run(SLEEP, name="damaged")
+    (cli.folder("damaged") / "record.json").write_text("{")
+    with frozen(stopped.record().keeper_pid):
+        complaints = cli("reload", "--all", status=4).stderr
+    assert "stopped is lost" in complaints and f"hutch stop {damaged.id}" in complaints
+    cli("rm", "--force", damaged.id)

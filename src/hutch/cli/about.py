@@ -5,7 +5,6 @@ import sys
 import click
 
 from hutch.cli import options, output
-from hutch.client import listing
 from hutch.model.build import BUILD, OLDEST_PROTOCOL, PROTOCOL
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
@@ -14,7 +13,10 @@ from hutch.store.home import Home
 
 def _on_other_builds() -> list[Record]:
     try:
-        return [each for each in listing.records(Home()) if each.state not in ENDED and each.build != BUILD]
+        # As recorded, since a frozen keeper is listed as `lost` and yet runs its build.
+        records = [stored.record for _, stored in Home().scan(lambda error: output.note(error.message))]
+        live = [each for each in records if each.state not in ENDED and each.build != BUILD]
+        return sorted(live, key=lambda record: record.created)
     except HutchError as error:  # this command is where one turns when nothing else works
         output.note(f"{error.message}; {error.hint}")
         return []
@@ -40,4 +42,7 @@ def version(as_json: bool) -> None:
     if others:
         print()
         output.table(("SESSION", "BUILD", "PROTOCOL"), [(r.name, r.build, str(r.protocol)) for r in others])
-        output.note("`hutch reload --all` moves them to this build")
+        sys.stdout.flush()
+        output.note(
+            "`hutch reload --all` moves them to this build, unless it has and they are still in a turn"
+        )

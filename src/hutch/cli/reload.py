@@ -9,6 +9,7 @@ from hutch.cli import options, output, targets
 from hutch.client.link import Ended
 from hutch.client.listing import Condition
 from hutch.client.session import Session
+from hutch.model.errors import HutchError
 from hutch.model.records import ENDED
 
 
@@ -29,11 +30,12 @@ def reload(sessions: tuple[str, ...], everything: bool, where: list[Condition], 
     """
     chosen = targets.choose(sessions, where, everything)
     if not sessions:
-        chosen = [session for session in chosen if session.record().state not in ENDED]
+        chosen = [session for session in chosen if session._link.read().record.state not in ENDED]
     # Each takes a core for a moment, and sharing one would lengthen every session's pause.
     slots = threading.Semaphore(os.cpu_count() or 1)
 
     def act(session: Session) -> object:
+        former = session.record().build
         try:
             with slots:
                 moved = session._reload()
@@ -41,10 +43,16 @@ def reload(sessions: tuple[str, ...], everything: bool, where: list[Condition], 
             if ended.record.conversation:
                 ended.hint = f"`hutch resume {session.name}` brings it back, on this build"
             raise
+        except HutchError as error:
+            if error.code == "reload_failed":
+                error.message = f"{session.name}: {error.message}"
+            raise
         if moved.waits_for:
             output.note(f"{session.name} waits for {moved.waits_for}, and then moves to hutch {moved.build}")
         elif not as_json:
             print(session.name, flush=True)
+            change = "has its cards anew, on" if former == moved.build else f"has moved from {former} to"
+            output.note(f"{session.name} {change} {moved.build}")
         return {"id": session.id, "name": session.name, "build": moved.build, "waits_for": moved.waits_for}
 
     return targets.apply(act, chosen, sessions, where, as_json)

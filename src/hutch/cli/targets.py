@@ -10,6 +10,7 @@ from hutch.cli import options, output
 from hutch.client import listing
 from hutch.client.session import Session, get
 from hutch.model.errors import HutchError, exit_status
+from hutch.store.damage import Unreadable
 from hutch.store.home import Home
 
 T = TypeVar("T")
@@ -25,10 +26,16 @@ def choose(names: Sequence[str], where: list[listing.Condition], everything: boo
     if names and not where:
         return chosen
     home = Home()
-    matching = [Session(home, record.id, record.name) for record in listing.records(home, where)]
+    records = listing.records(home, where, None if names else _warn_if_unreadable)
+    matching = [Session(home, record.id, record.name) for record in records]
     if names:
         return [session for session in chosen if session in matching]
     return [session for session in matching if session.id != os.environ.get("HUTCH_SESSION")]
+
+
+def _warn_if_unreadable(error: HutchError) -> None:
+    if isinstance(error, Unreadable):
+        output.note(f"skipped: {error.message}; {error.hint}")
 
 
 def each(

@@ -153,6 +153,8 @@ class Session:
         try:
             return self._link.call(methods.SCREEN, query).screen
         except Ended as ended:
+            if ended.record.state == "lost":
+                warn(f"{ended.message}; this is the last screen that it saved, and more may have followed")
             return self._saved_screen(ended.record, query)
         except Unanswered as silence:
             warn(f"{silence.message}; this is the last screen that it saved")

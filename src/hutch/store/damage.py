@@ -19,10 +19,12 @@ class Unreadable(HutchError):
         self.boot: str | None = marked[1].decode() if marked else None
         self.mark: int | None = int(marked[2]) if marked else None
         self.newer = newer
-        forget = f"forget it with `hutch rm --force {session_id}`"
+        forget = f"`hutch stop {session_id}` ends it if it runs; `hutch rm --force {session_id}` forgets it"
         super().__init__(
             "storage",
             f"cannot read the record of {self.name or session_id} ({path}): {cause}",
-            f"upgrade hutch, or {forget}" if newer else f"copy what you need from that folder, and {forget}",
+            f"upgrade hutch; or else {forget}"
+            if newer
+            else f"`hutch log {session_id}` shows its journal; {forget}",
         )
         self.args = (session_id, path, cause, content, newer)
