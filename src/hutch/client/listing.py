@@ -12,7 +12,7 @@ Condition = tuple[str, str | None]  # a record field or meta key, and its value;
 _ORDER = {"blocked": 0, "lost": 2, "exited": 4}
 
 
-def _urgency(record: Record) -> tuple[int, str]:
+def urgency(record: Record) -> tuple[int, str]:
     """Those that need you first, the longest wait on top; then the rest, oldest first."""
     if record.needs:
         return _ORDER.get(record.state, 1), record.changed
@@ -39,4 +39,4 @@ def records(
     found = [frozen.as_shown(stored) for _, stored in home.scan(on_damage)]
     for key, wanted in where:
         found = [record for record in found if _meets(record, key, wanted)]
-    return sorted(found, key=_urgency)
+    return sorted(found, key=urgency)

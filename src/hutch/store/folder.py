@@ -57,6 +57,7 @@ class Stored(Struct, kw_only=True):
     settings: Settings = Settings()
     last_turn: int = 0
     last_request: int = 0
+    calls: int = 0  # how often it has begun to need somebody while nobody was watching it
 
 
 class Folder:

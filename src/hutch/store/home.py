@@ -30,22 +30,22 @@ class Home:
 
     def __init__(self, path: str | None = None) -> None:
         self.path = path or default_path()
-        self._sessions = f"{self.path}/sessions"
+        self.sessions = f"{self.path}/sessions"
 
     def folder(self, session_id: str) -> Folder:
-        return Folder(f"{self._sessions}/{session_id}")
+        return Folder(f"{self.sessions}/{session_id}")
 
-    def _folders(self) -> list[Folder]:
+    def folders(self) -> list[Folder]:
         with files.reporting("list the sessions"):
             try:
-                files.check_private(self._sessions)
-                return [self.folder(name) for name in os.listdir(self._sessions)]
+                files.check_private(self.sessions)
+                return [self.folder(name) for name in os.listdir(self.sessions)]
             except FileNotFoundError:
                 return []
 
     def read_all(self) -> Iterator[tuple[Folder, Stored | Unreadable]]:
         """Every session, with those that are staged or cannot be read."""
-        for folder in self._folders():
+        for folder in self.folders():
             try:
                 if folder.id.isalnum():
                     yield folder, folder.read()
@@ -95,15 +95,18 @@ class Home:
             return self.folder(reference), reference
         raise HutchError("not_found", f"there is no session {reference[:80]!r}", "`hutch ls` lists them")
 
+    def make(self) -> None:
+        with files.reporting(f"use {self.path}"):
+            os.makedirs(self.path, 0o700, exist_ok=True)
+            os.makedirs(self.sessions, 0o700, exist_ok=True)
+            files.check_private(self.sessions)
+
     @contextlib.contextmanager
     def naming(self, wait: float = files.LOCK_WAIT) -> Iterator[None]:
         """Held while a name is taken, changed or given up. Take it before any session's lock."""
-        with files.reporting(f"use {self.path}"):
-            os.makedirs(self.path, 0o700, exist_ok=True)
-            os.makedirs(self._sessions, 0o700, exist_ok=True)
-            files.check_private(self._sessions)
-            with files.locked(f"{self.path}/names.lock", wait):
-                yield
+        self.make()
+        with files.reporting(f"use {self.path}"), files.locked(f"{self.path}/names.lock", wait):
+            yield
 
     def naming_is_held(self) -> bool:
         with files.reporting(f"use {self.path}"):
@@ -131,7 +134,7 @@ class Home:
 
     def abandoned(self) -> Iterator[tuple[Folder, Stored | None]]:
         """What killed starts and removals left behind. Only meaningful under `naming`."""
-        for folder in self._folders():
+        for folder in self.folders():
             try:
                 if not os.path.isdir(folder.path) or files.is_locked(folder.lock):
                     continue

@@ -1,0 +1,41 @@
+"""A Watch on an event loop."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
+
+from hutch.client.watch import Changes, Watch
+from hutch.model.errors import HutchError
+
+
+@contextlib.contextmanager
+def watching(watch: Watch, tell: Callable[[Changes | HutchError], None]) -> Iterator[None]:
+    """Within the block, `tell` hears of every update, and of a home that cannot be listed."""
+    loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle | None = None
+
+    def arm() -> None:
+        nonlocal timer
+        if timer:
+            timer.cancel()
+        timer = None if (left := watch.left()) is None else loop.call_later(left, step)
+
+    def step() -> None:
+        news: Changes | HutchError
+        try:
+            news = watch.update()
+        except HutchError as error:
+            news = error
+        arm()
+        tell(news)
+
+    if watch.descriptor is not None:
+        loop.add_reader(watch.descriptor, step)
+    arm()
+    try:
+        yield
+    finally:
+        if watch.descriptor is not None:
+            loop.remove_reader(watch.descriptor)
+        if timer:
+            timer.cancel()
