@@ -176,3 +176,13 @@ def test_a_flood_is_dropped_before_turns_are_and_lines_once_seen_stay(disk, monk
     *kept, notice, end = events
     assert kept[-1]["type"] == "turn" and end["type"] == "exit"
     assert notice["message"].startswith(f"{200 - len(kept)} events were not kept")
+
+
+def test_a_reload_is_not_refused_for_the_notice_that_the_disk_has_room_again(cli, disk):
+    session = acp()
+    turn(session, "pass")
+    disk.fill()
+    session.meta({"a": "b"})
+    disk.free()
+    assert session.reload()
+    assert "the disk can be written again" in session.screen().text

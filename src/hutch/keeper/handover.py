@@ -52,7 +52,10 @@ class Verdict(Struct):
 def gather(session: Session) -> State:
     session_kept = session.keep()  # first, since it may add a last event
     ledger, server = session.ledger, session.server
-    return State(ledger.folder.path, session.spec, ledger.keep(), session_kept, server.keep(), session.card)
+    ledger_kept = ledger.keep()
+    if session_kept.screens.revision != session.display.revision:  # a notice about the disk, from that flush
+        session_kept.screens = session.display.keep_screens()
+    return State(ledger.folder.path, session.spec, ledger_kept, session_kept, server.keep(), session.card)
 
 
 def _pack(state: State) -> tuple[int, list[int]]:
