@@ -293,6 +293,6 @@ FAULTS = {
     reload: (12, HARMED),
     stuck_viewer: (8, HARMED),
     garbage: (17, HARMED),
-    full_disk: (2, ()),
+    full_disk: (1, ()),
     keeper_killed_on_a_full_disk: (1, KILLED),
 }

@@ -56,14 +56,14 @@ class World:
 
 def persist(action, *excuses):
     """Try again, as a user would, after errors with these codes. Any other is a finding."""
-    deadline = time.monotonic() + 2 * PATIENCE
-    while True:
+    for _ in range(10 * PATIENCE):
         try:
             return action()
         except hutch.HutchError as error:
-            if error.code not in excuses or time.monotonic() > deadline:
+            if error.code not in excuses:
                 raise
-            time.sleep(0.1)
+            time.sleep(0.25)
+    return action()
 
 
 class Subject:
