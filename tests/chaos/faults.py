@@ -188,7 +188,12 @@ def keeper_frozen_and_stopped(world, subject, random):
 
 
 def reload(world, subject, random):
-    persist(subject.session.reload, "storage")
+    try:
+        persist(subject.session.reload, "storage")
+    except hutch.HutchError as error:
+        if not (error.code == "reload_failed" and "the disk refuses" in error.message):
+            raise
+        return False
     return True
 
 
