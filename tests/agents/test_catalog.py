@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from hutch.agents import catalog
 from hutch.agents.validation import validate
+from hutch.model import limits
 from hutch.model.errors import HutchError
 from hutch.terminal.keys import check_key
 from tests.agents.support import SHIPPED, quick
@@ -90,7 +91,7 @@ def test_an_override_changes_only_what_it_names(load):
         ("\nlabel = ", "line 2"),
         (b"\nlabel = '\xe9'", "line 2 is not UTF-8"),
         pytest.param("a = " + "[" * 5000, "nested", id="deep"),
-        pytest.param("#" * (catalog.CARD_BYTES + 1), "1 MiB", id="large"),
+        pytest.param("#" * (limits.TYPED_FILE_BYTES + 1), "1 MiB", id="large"),
     ],
 )
 def test_a_wrong_card_is_named_by_file_and_key(load, tmp_path, text, named):

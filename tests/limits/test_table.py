@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from hutch.agents import catalog, reports, validation
+from hutch.agents import reports, validation
 from hutch.keeper import ledger
 from hutch.lanes.pty import watch
 from hutch.lanes.structured import base
@@ -33,7 +33,8 @@ ROWS = {
     "`doctor`": [limits.CHECK_SECONDS, limits.VERSION_SECONDS, limits.KEEPER_SECONDS],
     "A recording": [limits.CAST_BYTES],
     "A new build's rehearsal": [limits.REHEARSAL_SECONDS],
-    "A card": [catalog.CARD_BYTES, validation.CARD_DEPTH],
+    "A card": [limits.TYPED_FILE_BYTES, validation.CARD_DEPTH],
+    "The `notify` command": [limits.NOTIFY_SECONDS, limits.NOTIFY_AT_ONCE],
 }
 NOT_LIMITS = {"KIB", "MIB", "DEFAULT_SIZE", "STOP_GRACE", "SWEEP_GRACE", "MAX_SECONDS"}
 

@@ -2,17 +2,14 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from hutch.agents.card import Card
+from hutch.model import typed_files
 from hutch.model.errors import HutchError
-from hutch.model.limits import MIB
-
-CARD_BYTES = MIB
 
 _SHIPPED = os.path.join(os.path.dirname(__file__), "cards")
 _INTERPRETER = re.compile(r"(node|nodejs|bun|deno|python[\d.]*|ruby|perl|sh|bash|dash|zsh)")
@@ -22,10 +19,7 @@ KeyCheck = Callable[[str], None]  # raises ValueError for what is not the name o
 
 
 def user_directory(environment: Mapping[str, str]) -> str:
-    config = environment.get("XDG_CONFIG_HOME", "")
-    if not os.path.isabs(config):
-        config = os.path.join(environment.get("HOME") or os.path.expanduser("~"), ".config")
-    return os.path.join(config, "hutch", "cards")
+    return os.path.join(typed_files.directory(environment), "cards")
 
 
 def program_index(words: Sequence[str]) -> int:
@@ -113,13 +107,15 @@ def inline(table: dict[str, Any], check_key: KeyCheck) -> Card:
 
 def load(directory: str | None, check_key: KeyCheck) -> Catalog:
     """`directory` holds the user's cards, if it exists."""
-    catalog = Catalog({name: _text(path) for name, path in _card_files(_SHIPPED)})
+    catalog = Catalog({name: typed_files.read(path) for name, path in _card_files(_SHIPPED)})
     for name, path in _card_files(directory):
         catalog.files[name] = path
         own = {}
         try:
-            base = _parse(catalog.shipped[name]) if name in catalog.shipped else None
-            catalog.built[name] = _build(name, base, own := _parse(_text(path)), check_key)
+            base = typed_files.parse_toml(catalog.shipped[name]) if name in catalog.shipped else None
+            catalog.built[name] = _build(
+                name, base, own := typed_files.parse_toml(typed_files.read(path)), check_key
+            )
         except ValueError as error:
             catalog.faults[name] = HutchError("bad_config", f"{path}: {error}", _CURE)
             programs = own.get("programs", name)
@@ -142,32 +138,8 @@ def _card_files(directory: str | None) -> list[tuple[str, str]]:
     return [(name[: -len(".toml")], f"{directory}/{name}") for name in wanted]
 
 
-def _text(path: str) -> str:
-    """As editors on any system save it: with or without a byte order mark, and with any line ends."""
-    try:
-        with open(path, "rb") as file:
-            data = file.read(CARD_BYTES + 1)
-    except OSError as error:
-        raise ValueError(error.strerror) from None
-    if len(data) > CARD_BYTES:
-        raise ValueError("the file is larger than 1 MiB")
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
-        return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not UTF-8") from None
-
-
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise ValueError("the values are nested too deeply") from None
-
-
 def _card(name: str, text: str) -> Card:
-    return msgspec.convert({**_parse(text), "name": name}, Card)
+    return msgspec.convert({**typed_files.parse_toml(text), "name": name}, Card)
 
 
 def _build(name: str, base: dict[str, Any] | None, own: dict[str, Any], check_key: KeyCheck) -> Card:

@@ -5,13 +5,14 @@ import sys
 
 import click
 
-from hutch.cli import describe, output
+from hutch.cli import describe, options, output
 from hutch.client import attach as attachment
-from hutch.client import frozen, listing
+from hutch.client import calls, frozen, listing
 from hutch.client.link import Unanswered
 from hutch.client.session import Session, get
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
+from hutch.store.config import Config
 from hutch.store.home import Home
 from hutch.wire.methods import Ending
 
@@ -67,10 +68,11 @@ def _default() -> Session:
 
 
 @click.command()
-@click.argument("session", required=False)
+@click.argument("session", required=False, shell_complete=options.complete_session)
+@click.option("--next", "next_one", is_flag=True, help="Join the one that has needed you longest.")
 @click.option("--read-only", is_flag=True, help="Look without typing or resizing.")
-def attach(session: str | None, read_only: bool) -> int:
-    """Join this terminal to a session. Ctrl-\\ detaches.
+def attach(session: str | None, next_one: bool, read_only: bool) -> int:
+    """Join this terminal to a session. Ctrl-\\ detaches, unless the settings name another key.
 
     Without SESSION: this directory's, else the only one, else a choice.
 
@@ -78,18 +80,60 @@ def attach(session: str | None, read_only: bool) -> int:
     Example:
       hutch attach fix
     """
+    if session is not None and next_one:
+        raise options.refuse("--next cannot be combined with a session")
     found = get(session) if session is not None else None
     if not attachment.has_terminal():
         raise HutchError(
             "usage", "attach needs a terminal", "scripts can use `hutch screen` and `hutch keys`"
         )
-    found = found or _default()
-    if frozen.is_frozen(stored := found._link.read()):
-        raise Unanswered(stored.record, is_frozen=True, sent=False)
-    if stored.record.lane != "pty":
-        from hutch.cli.chat import chat
+    tour = Tour(calls.keys(), read_only)
+    found = found or (_waiting() if next_one else _default())
+    return leave(*tour.go_on(found, tour.join(found)))
 
-        return leave(found, chat(found, read_only))
-    with attachment.raw_terminal() as terminal, attachment.attaching(found, terminal, read_only) as attached:
-        ending = attached.run()
-    return leave(found, ending)
+
+def _waiting() -> Session:
+    if record := calls.longest_waiting(home := Home()):
+        return Session(home, record.id, record.name)
+    raise HutchError("not_found", "no session needs you", "`hutch ls` lists them")
+
+
+class Tour:
+    """One terminal's way from session to session, by the `next_key`."""
+
+    def __init__(self, keys: Config, read_only: bool = False) -> None:
+        self.keys, self._read_only = keys, read_only
+        self._visited: set[str] = set()
+        self._next: Session | None = None
+
+    def choose_next(self, leaving: Session) -> bool:
+        """One that stays blocked is still the longest wait, so all the others get their turn first."""
+        home = leaving._home
+        self._visited.add(leaving.id)
+        if not (record := calls.longest_waiting(home, self._visited)):
+            self._visited = {leaving.id}
+            record = calls.longest_waiting(home, self._visited)
+        self._next = Session(home, record.id, record.name) if record and not leaving._owner else None
+        return self._next is not None
+
+    def join(self, session: Session) -> Ending:
+        if frozen.is_frozen(stored := session._link.read()):
+            raise Unanswered(stored.record, is_frozen=True, sent=False)
+        if stored.record.lane != "pty":
+            from hutch.cli.chat import chat
+
+            return chat(session, self._read_only, self.keys, lambda: self.choose_next(session))
+        with (
+            attachment.raw_terminal() as terminal,
+            attachment.attaching(session, terminal, self.keys, self._read_only) as attached,
+        ):
+            attached.may_jump = lambda: self.choose_next(session)
+            return attached.run()
+
+    def go_on(self, session: Session, ending: Ending) -> tuple[Session, Ending]:
+        """After an attach to `session`: the last session of the tour, and how that attach ended."""
+        while ending.reason == "detached" and self._next:
+            session, self._next = self._next, None
+            output.note(f"now in {session.name}")
+            ending = self.join(session)
+        return session, ending

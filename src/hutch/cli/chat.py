@@ -3,21 +3,28 @@
 import contextlib
 import os
 import queue
+import select
 import signal
+import socket
 import sys
 import threading
+from collections.abc import Callable
 
 from hutch.cli import describe, output
 from hutch.cli.editor import Editor, keys_one_by_one
+from hutch.client.calls import Bell, key_name
 from hutch.client.handles import Request
 from hutch.client.session import Session
+from hutch.client.terminal import LEAVE_ON, STDIN
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Event
 from hutch.model.text import one_line
 from hutch.model.transcript import Transcript
+from hutch.store.config import Config
+from hutch.terminal.keyboard import DetachScanner
 from hutch.wire.methods import Ending
 
-_HELP = "type a prompt and Enter; Ctrl-C interrupts the turn; Ctrl-D or Ctrl-\\ detaches"
+_HELP = "type a prompt and Enter; Ctrl-C interrupts the turn; "
 _PAST_EVENTS = 2000  # shown on joining
 _SEND_WAIT = 1.0  # no key is heard meanwhile, and an agent may take minutes to start
 
@@ -25,46 +32,88 @@ _SEND_WAIT = 1.0  # no key is heard meanwhile, and an agent may take minutes to 
 _Happening = Event | bytes | int | HutchError | None
 
 
-def chat(session: Session, read_only: bool) -> Ending:
+def chat(session: Session, read_only: bool, keys: Config, may_jump: Callable[[], bool]) -> Ending:
     if (record := session.record()).state in ENDED:
         raise HutchError("wrong_state", f"{session.name} has ended", f"`hutch log {session.name}` shows it")
     joined_at = session._visit()
-    happenings: queue.SimpleQueue[_Happening] = queue.SimpleQueue()
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: happenings.put(number))
+    with contextlib.ExitStack() as stack:
+        bell = stack.enter_context(contextlib.closing(Bell(session._home)))
+        stack.enter_context(session._staying())
+        sources = stack.enter_context(_Sources(session, max(joined_at - _PAST_EVENTS, 0), bell))
+        stack.enter_context(keys_one_by_one())
+        leaving = f"Ctrl-D or {key_name(keys.detach_key)} detaches"
+        output.note(f"{session.name} is on the {record.lane} lane; {_HELP * (not read_only)}{leaving}")
+        return _Chat(session, read_only, joined_at, keys, may_jump).run(sources)
 
-    def follow() -> None:
+
+class _Sources:
+    """All that a chat waits for. The caller's own thread reads the keys, so none is taken once it leaves."""
+
+    def __init__(self, session: Session, after: int, bell: Bell) -> None:
+        self._bell = bell
+        self._happenings: queue.SimpleQueue[_Happening] = queue.SimpleQueue()
+        self._woken, self._wake = socket.socketpair()
+        self._wake.setblocking(False)
+        self._handlers = {
+            number: signal.signal(number, lambda number, _: self._put(number)) for number in LEAVE_ON
+        }
+        self._open = True
+        threading.Thread(target=self._follow, args=(session, after), daemon=True).start()
+
+    def __enter__(self) -> "_Sources":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open = False
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        self._woken.close()
+        self._wake.close()
+
+    def _put(self, happening: _Happening) -> None:
+        self._happenings.put(happening)
+        with contextlib.suppress(OSError):  # it is awake already, or has left
+            self._wake.send(b".")
+
+    def _follow(self, session: Session, after: int) -> None:
         try:
-            for event in session.events(max(joined_at - _PAST_EVENTS, 0)):
-                happenings.put(event)
+            for event in session.events(after):
+                if not self._open:
+                    return
+                self._put(event)
         except HutchError as error:
-            happenings.put(error)
-        happenings.put(None)
+            self._put(error)
+        self._put(None)
 
-    def listen() -> None:
-        # Not `sys.stdin`, whose lock this thread would still hold when the command leaves.
-        with contextlib.suppress(OSError):  # the terminal has gone
-            while data := os.read(0, 1 << 16):
-                happenings.put(data)
-        happenings.put(signal.SIGQUIT)
-
-    with keys_one_by_one():
-        output.note(
-            f"{session.name} is on the {record.lane} lane; {'Ctrl-D detaches' if read_only else _HELP}"
-        )
-        for source in (follow, listen):
-            threading.Thread(target=source, daemon=True).start()
-        return _Chat(session, read_only, joined_at).run(happenings)
+    def get(self) -> _Happening:
+        while True:
+            sources = [STDIN, self._woken.fileno(), *filter(None, [self._bell.descriptor])]
+            ready = select.select(sources, [], [], None if self._happenings.empty() else 0)[0]
+            if self._woken.fileno() in ready:
+                self._woken.recv(1 << 16)
+            if self._bell.descriptor in ready:
+                print(self._bell.ring().decode(), end="", flush=True)
+            if STDIN in ready:
+                with contextlib.suppress(OSError):  # the terminal has gone
+                    self._happenings.put(os.read(STDIN, 1 << 16) or signal.SIGQUIT)
+                    return self._happenings.get()
+                return signal.SIGQUIT
+            if not self._happenings.empty():
+                return self._happenings.get()
 
 
 class _Chat:
-    def __init__(self, session: Session, read_only: bool, joined_at: int) -> None:
+    def __init__(
+        self, session: Session, read_only: bool, joined_at: int, keys: Config, may_jump: Callable[[], bool]
+    ) -> None:
+        self._detach_key, self._may_jump = keys.detach_key, may_jump
+        self._scanner = DetachScanner(*filter(None, (keys.detach_key, keys.next_key)))
         self._session, self._read_only, self._joined_at = session, read_only, joined_at
         self._transcript = Transcript()
         self._editor = Editor()
         self._shown: Request | None = None
 
-    def run(self, happenings: "queue.SimpleQueue[_Happening]") -> Ending:
+    def run(self, happenings: _Sources) -> Ending:
         while (happening := happenings.get()) is not None:
             if isinstance(happening, HutchError):
                 raise happening
@@ -83,19 +132,22 @@ class _Chat:
         """False if the user is leaving."""
         if isinstance(happening, int) and (happening == signal.SIGQUIT or self._read_only):
             return False
+        leaving = False
         try:
             if isinstance(happening, int):
                 self._editor.clear()
                 self._session.interrupt()
                 return True
-            for line in self._editor.feed(happening):
+            typed, found = self._scanner.feed(happening)
+            leaving = found and (self._scanner.found == self._detach_key or self._may_jump())
+            for line in self._editor.feed(typed):
                 if line is None:
                     return False
                 if not self._read_only:
                     self._take(line)
         except HutchError as error:
             output.errors.report(error)
-        return True
+        return not leaving
 
     def _show(self, event: Event) -> None:
         if not (event.request and self._shown and event.request.id == self._shown.id):

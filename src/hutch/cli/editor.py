@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import os
 import re
 import sys
 import termios
@@ -19,7 +20,9 @@ _PASTE = {"\x1b[200~": True, "\x1b[201~": False}
 def keys_one_by_one() -> Iterator[None]:
     before, wanted = termios.tcgetattr(0), termios.tcgetattr(0)
     wanted[3] &= ~(termios.ICANON | termios.ECHO)
-    wanted[6][termios.VMIN], wanted[6][termios.VTIME], wanted[6][termios.VSUSP] = 1, 0, b"\0"
+    wanted[6][termios.VMIN], wanted[6][termios.VTIME] = 1, 0
+    wanted[6][termios.VSUSP] = wanted[6][termios.VQUIT] = os.fpathconf(0, "PC_VDISABLE")
+    wanted[0] &= ~termios.IXON
     termios.tcsetattr(0, termios.TCSANOW, wanted)
     print("\x1b[?2004h", end="", flush=True)
     try:

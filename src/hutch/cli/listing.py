@@ -72,7 +72,7 @@ def ls(quiet: bool, where: list[listing.Condition], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session")
+@click.argument("session", shell_complete=options.complete_session)
 @click.option("--explain", is_flag=True, help="Add the evidence that decided the state.")
 @options.json
 def show(session: str, explain: bool, as_json: bool) -> None:

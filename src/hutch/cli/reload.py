@@ -14,7 +14,7 @@ from hutch.model.records import ENDED
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...")
+@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=options.complete_session)
 @click.option("--all", "everything", is_flag=True, help="Every live session but the one you are in.")
 @options.where
 @options.json

@@ -1,6 +1,7 @@
 """Finds the command, loading only its module, and turns failures into exit statuses."""
 
 import gc
+import os
 import sys
 
 import click
@@ -36,8 +37,10 @@ COMMANDS = {
     "sidecar": "sidecar",
     "version": "about",
     "doctor": "doctor",
+    "completion": "completion",
     "demo": "demo",
 }
+COMPLETING = "_HUTCH_COMPLETE"  # set by the scripts of `hutch completion`
 _BROKEN_PIPE = 141
 
 
@@ -88,6 +91,10 @@ def hutch(context: click.Context, version: bool) -> object:
 
 
 def _run(arguments: list[str]) -> int:
+    if instruction := os.environ.get(COMPLETING):
+        from click.shell_completion import shell_complete
+
+        return shell_complete(hutch, {}, "hutch", COMPLETING, instruction)
     # Not `hutch.main()`, which prints errors in its own way and turns Ctrl-C into exit status 1.
     try:
         with hutch.make_context("hutch", list(arguments)) as context:

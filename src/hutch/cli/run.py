@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 import click
 
 from hutch.cli import options, output
-from hutch.cli.attach import leave
+from hutch.cli.attach import Tour, leave
 from hutch.cli.prompts import finish_turn
-from hutch.client import attach, start
+from hutch.client import attach, calls, start
 from hutch.client.session import Session
 from hutch.model.errors import HutchError
 from hutch.wire.methods import Ending, Start
@@ -162,22 +162,32 @@ def _warn(starting: start.Start) -> None:
 def _attach(spec: Start, finish: _Finish, keep_size: bool) -> tuple[Session, Ending]:
     if not attach.has_terminal():
         raise HutchError("usage", "there is no terminal to attach", "add -d or --wait")
+    tour = Tour(calls.keys())
     if spec.lane != "pty":
-        from hutch.cli.chat import chat
-
         with start.starting(spec) as starting:
             session = finish(starting)
         _warn(starting)
-        return session, chat(session, read_only=False)
+        return _after(tour, session, tour.join(session))
     with attach.raw_terminal() as terminal, contextlib.ExitStack() as stack:
         if spec.size == attach.terminal_size():
             spec.cursor_row = terminal.profile.cursor_row or 0
         with start.starting(spec) as starting:
-            attached = stack.enter_context(attach.attaching(starting.session, terminal, keep_size=keep_size))
+            attached = stack.enter_context(
+                attach.attaching(starting.session, terminal, tour.keys, keep_size=keep_size)
+            )
             session = finish(starting)
+        attached.may_jump = lambda: tour.choose_next(session)
         ending = attached.run()
     _warn(starting)  # the program's screen would have covered it
-    return session, ending
+    return _after(tour, session, ending)
+
+
+def _after(tour: Tour, started: Session, ending: Ending) -> tuple[Session, Ending]:
+    """`--rm` is about the session that was started, so the end of another is reported here."""
+    last, ending = tour.go_on(started, ending)
+    if last != started:
+        raise click.exceptions.Exit(leave(last, ending))
+    return started, ending
 
 
 def _relay(spec: Start, finish: _Finish, timeout: float | None) -> tuple[Session, Ending]:

@@ -49,7 +49,7 @@ def _turn_number(text: str) -> int | None:
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...")
+@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=options.complete_session)
 @click.option("--for", "states", metavar="STATE,...", help="Until it is in one of these states.")
 @click.option("--turn", metavar="N|last", help="Until this turn has ended; print its reply.")
 @click.option("--match", metavar="REGEX", help="Until the screen matches.")

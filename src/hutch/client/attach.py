@@ -9,15 +9,17 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
+from hutch.client.calls import Bell
 from hutch.client.link import CALL_TIMEOUT, Deadline, Ended
 from hutch.client.session import Session
 from hutch.client.terminal import LEAVE_ON, STDIN, STDOUT, Terminal, has_terminal, raw_terminal, terminal_size
 from hutch.model import codec, limits
 from hutch.model.errors import HutchError
+from hutch.store.config import Config
 from hutch.store.files import write_all
 from hutch.terminal.keyboard import DetachScanner
 from hutch.terminal.modes import BLIND_RESET
@@ -51,12 +53,16 @@ def _attached(session: Session, params: methods.Attach) -> Iterator[Connection]:
 class Attachment:
     """Copies both ways until the user detaches, the program ends, or something breaks."""
 
-    def __init__(self, connection: Connection, terminal: Terminal, read_only: bool) -> None:
+    def __init__(
+        self, connection: Connection, terminal: Terminal, read_only: bool, keys: Config, bell: Bell
+    ) -> None:
+        self.may_jump: Callable[[], bool] = lambda: False  # asked at the `next_key`; if so, this detaches
+        self._keys, self._bell = keys, bell
         self._connection = connection
         self._terminal = terminal
         self._read_only = read_only
         self._frames = FrameReader()
-        self._scanner = DetachScanner()
+        self._scanner = DetachScanner(*filter(None, (keys.detach_key, keys.next_key)))
         self._unsent = bytearray()
         self._leaving = False
         self._signal: int | None = None
@@ -89,7 +95,7 @@ class Attachment:
         if terminal.unwritten:
             sinks.append(terminal.output)
         else:  # the backlog stays with the keeper, which paces the program or skips ahead
-            sources.append(link)
+            sources += [link, *filter(None, [self._bell.descriptor])]
         if self._wants_keys():
             sources.append(STDIN)
         readable, writable, _ = select.select(sources, sinks, [], self._patience())
@@ -101,6 +107,8 @@ class Attachment:
             self._send(b"")
         if terminal.output in writable:
             self._write()
+        if self._bell.descriptor in readable:  # output comes in whole sequences, so this falls between two
+            terminal.unwritten += self._bell.ring()
         if STDIN in readable:
             self._read()
         if terminal.signals in readable:
@@ -145,8 +153,10 @@ class Attachment:
     def _type(self, data: bytes) -> None:
         forward, detach = self._scanner.feed(data)
         self._send_input(forward)
-        if detach:
+        if detach and (self._scanner.found == self._keys.detach_key or self.may_jump()):
             self._leave(None)
+        elif detach:
+            self._terminal.unwritten += b"\a"
 
     def _send_input(self, data: bytes) -> None:
         if data and not self._read_only:
@@ -185,7 +195,7 @@ def _unpack(frames: FrameReader, data: bytes) -> tuple[bytes, methods.Ending | N
 
 @contextlib.contextmanager
 def attaching(
-    session: Session, terminal: Terminal, read_only: bool = False, keep_size: bool = False
+    session: Session, terminal: Terminal, keys: Config, read_only: bool = False, keep_size: bool = False
 ) -> Iterator[Attachment]:
     if os.environ.get("HUTCH_SESSION") == session.id:
         raise HutchError("wrong_state", f"this terminal is inside {session.name}", "attach from another one")
@@ -196,8 +206,8 @@ def attaching(
         keep_size=keep_size,
         ssh_auth_sock=os.environ.get("SSH_AUTH_SOCK"),
     )
-    with _attached(session, params) as connection:
-        yield Attachment(connection, terminal, read_only)
+    with contextlib.closing(Bell(session._home)) as bell, _attached(session, params) as connection:
+        yield Attachment(connection, terminal, read_only, keys, bell)
 
 
 class Relay:

@@ -1,5 +1,6 @@
 """A session, and every verb on it."""
 
+import contextlib
 import os
 import re
 import sys
@@ -310,6 +311,13 @@ class Session:
     def _visit(self) -> int:
         """Clear `needs` as an attach does. Returns the number of the last event."""
         return self._link.call(methods.VISIT, methods.Nothing()).at
+
+    @contextlib.contextmanager
+    def _staying(self) -> Iterator[None]:
+        """Within the block somebody is watching it, so it calls nobody."""
+        with self._link.connected() as connection:
+            connection.begin(methods.STAY, methods.Nothing())
+            yield
 
     def _cast(self) -> Iterator[bytes]:
         """The whole lines of the recording."""

@@ -45,6 +45,7 @@ class Ledger:
         self.journal = Journal(folder, kept.journal if kept else None)
         self.entered: Counter[str] = Counter()  # lets a waiter see a state that came and went in one step
         self.on_event: Callable[[str, dict[str, Any]], None] = lambda kind, fields: None
+        self.on_state: Callable[[], None] = lambda: None
         self._loop = asyncio.get_running_loop()
         self._unseen: str | None = None
         self._announced: tuple[str, str | None] | None = None
@@ -93,6 +94,12 @@ class Ledger:
             self.describe(changed=timestamp())
             self.add_event("state", state=state, source=source, needs=needs)
         self.describe(state=state, source=source, needs=needs)
+        self.on_state()
+
+    def count_call(self) -> None:
+        self.stored.calls += 1
+        self._record_changed = True
+        self.wake()
 
     def set_unseen(self, result: str | None) -> None:
         """`done` or `failed` from the end of a turn, until somebody has come to look."""

@@ -98,7 +98,7 @@ class Reloader:
             )
         others = asyncio.all_tasks() - self._server.repeatable_calls() - {self._mover}
         if any(task.get_name() != RESTING for task in others) or not self._server.settled:
-            return Obstacle("a prompt, an answer or keys to go in", passing=True)
+            return Obstacle("the prompt, answer, keys or notification in hand", passing=True)
         return None
 
 

@@ -43,6 +43,7 @@ def register(server: Server, session: Session) -> None:
     server.register(methods.RESIZE, service.resize)
     server.register(methods.ATTACH, service.attach)
     server.register(methods.VISIT, service.visit)
+    server.register(methods.STAY, service.stay)
     server.register(methods.EXPLAIN, service.explain)
     server.register(methods.STOP, service.stop)
     server.register(methods.PING, service.ping)
@@ -137,6 +138,7 @@ class _Service:
         if params.wait:
             async with self._within(params.timeout, f"turn {turn_id} of "):
                 await self._ledger.until(news)
+            self._session.crier.result_taken(turn_id)
         return methods.TurnView(turns.get(turn_id), requests.unclaimed())
 
     async def wait(self, params: methods.Wait, caller: Caller) -> methods.Waited:
@@ -286,6 +288,13 @@ class _Service:
         self._ledger.set_unseen(None)
         self._ledger.flush()
         return methods.Position(self._ledger.journal.written)
+
+    async def stay(self, _params: Nothing, caller: Caller) -> Nothing:
+        """The caller shows this session to somebody, for as long as it waits for the answer."""
+        caller.call.note = {}
+        with self._session.crier.watching():
+            await self._ledger.until(lambda: False)
+        return Nothing()
 
     async def explain(self, _params: Nothing, _: Caller) -> methods.Explanation:
         return methods.Explanation(self._session.lane.explain())

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from hutch.agents.card import Card
 from hutch.agents.catalog import Catalog
 from hutch.keeper import launch
+from hutch.keeper.crier import Crier
 from hutch.keeper.desk import Desk
 from hutch.keeper.ledger import Ledger
 from hutch.keeper.owner import Owner
@@ -51,6 +52,7 @@ class Session:
         policy: Policy.Kept
         ssh_agent: AgentLink.Kept
         recorder: Recorder.Kept | None
+        need: str | None = None
 
     def __init__(
         self,
@@ -86,6 +88,9 @@ class Session:
         self.display = self.program.display
         desk.connect(self.lane)
         self.turns, self.requests, self.policy = desk.turns, desk.requests, desk.policy
+        self.crier = Crier(
+            ledger, desk, self.tree, lambda: bool(self.terminal and self.terminal.viewers.watched)
+        )
         self.ssh_agent = AgentLink(ledger.folder)
         self._recorder: Recorder | None = None
         self.owner: Owner | None = None
@@ -122,6 +127,7 @@ class Session:
             policy=gather(Policy.Kept, self.policy),
             ssh_agent=self.ssh_agent.keep(),
             recorder=self._recorder.keep() if self._recorder else None,
+            need=self.crier.keep(),
         )
 
     def restore(self, kept: Kept) -> None:
@@ -130,6 +136,7 @@ class Session:
             self.tree.lead(kept.leader)
         self._loop.call_soon(self.tree.reap)  # a child may have exited in the pause
         self.owner = None if kept.owner is None else Owner(kept.owner)
+        self.crier.restore(kept.need)
         self.turns.restore(kept.turns)
         scatter(kept.requests, self.requests)
         scatter(kept.policy, self.policy)

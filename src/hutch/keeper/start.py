@@ -130,6 +130,7 @@ def _reopen(home: Home, spec: methods.Start, card: Card | None) -> Ledger:
         for field in _LASTING:
             setattr(new.record, field, getattr(old.record, field))
         new.settings, new.last_turn, new.last_request = old.settings, old.last_turn, old.last_request
+        new.calls = old.calls
         ledger = Ledger(folder, new, lock)
     ledger.notice(f"resumed, with the conversation {new.record.conversation}")
     return ledger

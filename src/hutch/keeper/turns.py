@@ -78,6 +78,12 @@ class Turns:
     def last_id(self) -> int:
         return self._ledger.stored.last_turn
 
+    @property
+    def last_ended(self) -> int | None:
+        """Of those that have run."""
+        ran = (each for each in reversed(self._finished) if self._turns[each].status != "undelivered")
+        return next(ran, None)
+
     def get(self, turn_id: int) -> Turn | None:
         known = turn_id in self._turns or not 0 < turn_id <= self.last_id
         return self._turns.get(turn_id) if known else stored_turns.find(self._ledger.folder, turn_id)
@@ -98,6 +104,12 @@ class Turns:
     @property
     def busy(self) -> bool:
         return bool(self._queue) or self.running
+
+    @property
+    def stalled(self) -> bool:
+        """Whether the queue waits for something that only a person can clear."""
+        obstacle = self.waiting_for()
+        return bool(obstacle and not (obstacle.passing or self.running))
 
     def _store(self, turn: Turn) -> None:
         self._turns[turn.id] = turn

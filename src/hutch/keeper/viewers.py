@@ -27,6 +27,7 @@ from hutch.wire.server import Caller
 PACING_SECONDS = 1.0  # for which a leader whose connection is congested holds the program back
 BACKLOG_BYTES = MIB  # at which another viewer is skipped
 REPAINT_EVERY = 0.03  # at most, for a terminal of another size
+_FOCUS_REPORTS, _FOCUS_LOST = 1004, b"\x1b[O"
 
 
 class Viewers:
@@ -58,6 +59,12 @@ class Viewers:
             self.all.append(viewer)
             self.leader = viewer if each.leads else self.leader
             viewer.restore(each)
+
+    @property
+    def watched(self) -> bool:
+        """A terminal says that it has lost the focus only to a program that has asked to be told."""
+        asked = self.console.emulator.mode(_FOCUS_REPORTS)
+        return any(viewer.size and (viewer.focused or not asked) for viewer in self.all)
 
     def admit(self, params: methods.Attach) -> Profile:
         if len(self.all) >= limits.VIEWERS:
@@ -131,6 +138,7 @@ class Viewer:
         unread: bytes
         typing: Typing
         allowance: int
+        focused: bool = True
 
     def __init__(self, viewers: Viewers, caller: Caller, params: methods.Attach, profile: Profile) -> None:
         self._viewers = viewers
@@ -145,6 +153,7 @@ class Viewer:
         self._frames = FrameReader(limits.INPUT_BYTES)
         self._keys = InputReader()
         self._behind = self._ended = False
+        self.focused = True
         self._allowance = BACKLOG_BYTES
         self._timer: asyncio.TimerHandle | None = None  # the end of pacing, or the next repaint
 
@@ -158,6 +167,7 @@ class Viewer:
             unread=self._frames.rest,
             typing=self._console.keep_typing(self._keys),
             allowance=self._allowance,
+            focused=self.focused,
         )
 
     def restore(self, kept: Kept) -> None:
@@ -165,7 +175,7 @@ class Viewer:
             scatter(kept.mirror, self._mirror)
         self._frames.feed(kept.unread)
         self._console.restore_typing(kept.typing, self._keys)
-        self._allowance = kept.allowance
+        self._allowance, self.focused = kept.allowance, kept.focused
         if self.channel.congested:
             self.fell_behind()
         else:
@@ -243,6 +253,8 @@ class Viewer:
 
     def _type(self, data: bytes) -> None:
         pressed = self._keys.feed(data)
+        if b"\x1b[I" in data or _FOCUS_LOST in data or any(key != "passive" for key, _ in pressed):
+            self.focused = not data.endswith(_FOCUS_LOST)
         leads = self._viewers.leader is self
         if any(key != "passive" for key, _ in pressed):
             self._viewers.lead(self)

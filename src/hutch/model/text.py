@@ -2,9 +2,22 @@
 
 import re
 
+from hutch.model.records import Record
+
 # Controls, bidirectional controls, invisible separators and lone surrogates. The joiners U+200C and U+200D
 # stay, because emoji and several scripts need them.
 HIDDEN = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff"
+
+
+_CALL_LENGTH = 200
+_WANTS = {
+    "permission": "needs permission",
+    "question": "has a question",
+    "trust": "asks whether to trust its folder",
+    "auth": "needs a login",
+    "done": "is done",
+    "failed": "has failed",
+}
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -27,3 +40,10 @@ def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}... [shortened: {len(text) - limit} more characters]"
+
+
+def call_line(record: Record) -> str:
+    """Why a session wants you, for a notification."""
+    about = f": {record.requests[0].title}" if record.requests else ""
+    line = f"{record.name} {_WANTS.get(record.needs or '', 'needs you')}{' '.join(about.split())}"
+    return one_line(line[:_CALL_LENGTH]) + "..." * (len(line) > _CALL_LENGTH)

@@ -22,6 +22,7 @@ class Tree:
         self.leader: int | None = None
         self._deadline = float("inf")
         self._changed = asyncio.Event()
+        self._exits: dict[int, asyncio.Future[int]] = {}
         self.leader_exited = asyncio.Event()
         self.status: int | None = None  # the leader's exit code, or its signal negated, once reaped
         host.adopt_orphans()
@@ -31,10 +32,17 @@ class Tree:
         self.leader, self.status, self._deadline = pid, None, float("inf")
         self.leader_exited.clear()
 
+    def exit_of(self, pid: int) -> "asyncio.Future[int]":
+        """The status of a child other than the leader, set as it is reaped."""
+        self._exits[pid] = asyncio.get_running_loop().create_future()
+        return self._exits[pid]
+
     def reap(self) -> None:
         for pid in host.children():
             if pid != self.leader:
-                os.waitpid(pid, os.WNOHANG)
+                reaped, status = os.waitpid(pid, os.WNOHANG)
+                if exited := self._exits.pop(reaped, None):
+                    exited.set_result(os.waitstatus_to_exitcode(status))
             elif host.has_exited(pid):
                 self.leader_exited.set()
         self._changed.set()

@@ -52,19 +52,23 @@ def _cut_paste_end(data: bytes, start: int) -> int:
 _CUT_KEY = re.compile(rb"\x1b(?:\[[0-9;:]{0,%d})?\Z" % MAX_PARAMETERS)
 
 
-class DetachScanner:
-    """Finds the detach key in a terminal's input. Raises ValueError unless `key` is Ctrl with a character."""
+def control_key(key: str) -> tuple[str, bytes]:
+    """Its character and legacy code. Raises ValueError unless it is a control key that can be spared."""
+    character, modifiers = parse_key(key)
+    code = control_code(character) if len(character) == 1 and modifiers == CTRL else None
+    if code is None or code in "\x1b\r\n\t\x7f\x08\x03":
+        raise ValueError(f"{key!r} cannot be taken from programs: use a control key such as C-\\ or C-]")
+    return character, code.encode()
 
-    def __init__(self, key: str = "C-\\") -> None:
-        character, modifiers = parse_key(key)
-        code = control_code(character) if len(character) == 1 and modifiers == CTRL else None
-        if code is None or code in "\x1b\r\t\x7f":
-            raise ValueError(f"{key!r} cannot be the detach key: use a control key such as C-\\ or C-]")
-        self._character = character
-        self._code = code.encode()
-        self._candidates = re.compile(
-            rb"%s|\x1b\[[0-9;:]{1,%d}[u~]" % (re.escape(self._code), MAX_PARAMETERS)
-        )
+
+class DetachScanner:
+    """Finds the detach key, or another of hutch's own, in a terminal's input. `found` is the last one."""
+
+    def __init__(self, *keys: str) -> None:
+        self._keys = {key: control_key(key) for key in keys or ["C-\\"]}
+        self.found: str | None = None
+        codes = b"".join(re.escape(code) for _, code in self._keys.values())
+        self._candidates = re.compile(rb"[%s]|\x1b\[[0-9;:]{1,%d}[u~]" % (codes, MAX_PARAMETERS))
         self._in_paste = False
         # The start of a sequence, and how much of it has been forwarded. It is remembered even then, so
         # that a paste is still recognised when its marker comes slowly.
@@ -96,8 +100,10 @@ class DetachScanner:
             if match is None:
                 break
             press = _press(match[0])
-            if match[0] == self._code or (press is not None and press.is_control(self._character)):
-                return data[forwarded : match.start()], True
+            for key, (character, code) in self._keys.items():
+                if match[0] == code or (press is not None and press.is_control(character)):
+                    self.found = key
+                    return data[forwarded : match.start()], True
             self._in_paste, at = match[0] == PASTE_START, match.end()
         cut = _CUT_KEY.search(data, at)
         stop = cut.start() if cut else len(data)

@@ -45,11 +45,16 @@ class Connection:
         self.socket.close()
         self.pulse.close()
 
-    def call(self, method: Method[P, R], params: P, deadline: float | None) -> R:
-        """`deadline` is a time on the monotonic clock."""
+    def begin(self, method: Method[P, R], params: P, deadline: float | None = None) -> dict[str, Any]:
+        """Send a call, and wait for no reply. Returns what it stated of this build."""
         self._calls += 1
         versions = {gate.KEY: gate.statement()} if self._calls == 1 else {}
         self._send(messages.line(id=self._calls, method=method.name, params=params, **versions), deadline)
+        return versions
+
+    def call(self, method: Method[P, R], params: P, deadline: float | None) -> R:
+        """`deadline` is a time on the monotonic clock."""
+        versions = self.begin(method, params, deadline)
         data, reply = self._read_reply(deadline)
         if versions and method.gate.exempt is None:
             self._check_versions(reply.get(gate.KEY), gate.is_waived(versions[gate.KEY]))

@@ -19,6 +19,7 @@ CHECKS: dict[str, Check] = {
     "installation": installation.check,
     "folders": folders.check,
     "space": folders.check_space,
+    "settings": installation.check_settings,
     "cards": agents.check_cards,
     "agents": agents.check_versions,
     "sessions": sessions.check,

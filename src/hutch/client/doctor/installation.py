@@ -5,9 +5,12 @@ import os
 import sys
 from collections.abc import Iterator
 
+from hutch.client import calls
 from hutch.client.doctor.finding import Finding, fault, fine
 from hutch.client.keeper_process import KeeperProcess
 from hutch.model.build import BUILD
+from hutch.model.errors import HutchError
+from hutch.store import config
 from hutch.store.home import Home
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
@@ -47,3 +50,12 @@ def _emulator() -> str | None:
 def _hook() -> str | None:
     path = f"{PACKAGE}/hook/helper.py"
     return None if os.access(path, os.R_OK) else f"{path} cannot be read, so agents would get no hooks"
+
+
+def check_settings(_: Home) -> Iterator[Finding]:
+    try:
+        calls.keys()
+    except HutchError as error:
+        yield fault("bad_settings", error.message, error.hint)
+    else:
+        yield fine(config.path() if os.path.exists(config.path()) else "none; the defaults apply")
