@@ -88,7 +88,7 @@ def test_a_lone_escape_is_held_until_flushed():
 def test_the_detach_key_can_be_another_control_key():
     assert scan([b"\x1c\x1d"], key="C-]") == (b"\x1c", True)
     for key in ("a", "C-[", "C-Up"):
-        with pytest.raises(ValueError, match="cannot be the detach key"):
+        with pytest.raises(ValueError, match="cannot be taken from programs"):
             DetachScanner(key)
 
 
