@@ -1,51 +1,20 @@
 """Records and requests in words."""
 
-import datetime
-import os
-import shlex
-import signal
-import time
-
-from hutch.model import codec
+from hutch.model import codec, words
 from hutch.model.records import Record, Request
 from hutch.model.text import one_line, safe, shorten
+from hutch.model.words import age as age
+from hutch.model.words import command as command
+from hutch.model.words import directory as directory
+from hutch.model.words import ending as ending
 
 REQUEST_LENGTH = 4000  # of what is shown of a request's input; --json has it all
 
 _STATE_COLOURS = {"blocked": "yellow", "working": "cyan", "idle": "green", "lost": "red", "exited": "faint"}
 
 
-def ending(exit_code: int | None, number: int | None) -> str:
-    if number is not None:
-        return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
-    return "status unknown" if exit_code is None else f"status {exit_code}"
-
-
 def state(record: Record) -> tuple[str, str | None]:
-    text = record.state
-    if text == "exited":
-        text += f" ({ending(record.exit_code, record.signal).removeprefix('status ')})"
-    return text, _STATE_COLOURS.get(record.state)
-
-
-def age(timestamp: str) -> str:
-    try:
-        seconds = max(time.time() - datetime.datetime.fromisoformat(timestamp).timestamp(), 0)
-    except (ValueError, OverflowError):  # one damaged record must not cost the whole list
-        return "?"
-    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= length:
-            return f"{seconds // length:.0f}{unit}"
-    return f"{seconds // 1:.0f}s"
-
-
-def directory(path: str) -> str:
-    home = os.path.expanduser("~").rstrip("/")
-    return "~" + path[len(home) :] if home and (path + "/").startswith(home + "/") else path
-
-
-def command(record: Record) -> str:
-    return shlex.join(record.command)
+    return words.state(record), _STATE_COLOURS.get(record.state)
 
 
 def _text(value: object) -> str:
