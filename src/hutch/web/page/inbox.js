@@ -1,0 +1,41 @@
+// The first view: every open request, then whatever else wants a look.
+
+import { fill, h } from "./dom.js";
+import { Requests } from "./requests.js";
+import { store } from "./store.js";
+import * as words from "./words.js";
+
+export class Inbox {
+  #requests = new Requests(true);
+  #summary = h("span.dim");
+  #rest = h("div.rest");
+  element = h("section.inbox", {}, h("header", {}, h("h1", {}, "Inbox"), this.#summary), this.#requests.element, this.#rest);
+
+  draw(records) {
+    const others = records.filter((record) => !record.requests.length && (record.needs || words.doubts(record).length));
+    const counts = new Map();
+    for (const { state } of records) counts.set(state, (counts.get(state) ?? 0) + 1);
+    fill(this.#summary, [...counts].map(([state, count]) => `${count} ${state}`).join(" · "));
+    this.#requests.draw(records);
+    fill(
+      this.#rest,
+      store.faults.map((fault) => h("p.warning", { "data-tone": "lost" }, `${fault.message}; ${fault.hint}`)),
+      others.length > 0 && h("div.others", {}, others.map(line)),
+      store.link === "live" && !others.length && !records.some((record) => record.needs) && calm(records),
+    );
+  }
+
+  close() {}
+}
+
+function line(record) {
+  const doubt = h("span.dim", {}, words.doubts(record)[0]?.[1]);
+  const name = h("span.name", {}, record.name);
+  return h("a.row", { href: `#${record.id}` }, words.mark(record), name, words.state(record), doubt, words.age(record.changed));
+}
+
+function calm(records) {
+  if (records.length) return h("div.empty", {}, h("h2", {}, "Nothing needs you"), h("p", {}, "Requests appear here as agents make them."));
+  const command = h("pre.code.command", {}, "hutch run claude");
+  return h("div.empty", {}, h("h2", {}, "No sessions yet"), h("p", {}, "Start one in a terminal, and it appears here."), command);
+}

@@ -1,0 +1,48 @@
+// The list of sessions, those that need you first.
+
+import { arrange, byId, fill, h } from "./dom.js";
+import * as words from "./words.js";
+
+const rows = new Map(); // by id, each with the record that it shows
+const headings = new Map(["Needs you", "Lost", "Live", "Ended"].map((name) => [name, h("h2.label", {}, name)]));
+const noMatch = h("p.none", {}, "No session matches.");
+
+function group(record) {
+  return { lost: "Lost", exited: "Ended" }[record.state] ?? (record.needs ? "Needs you" : "Live");
+}
+
+function matches(record, filter) {
+  const { name, cwd, state, meta } = record;
+  const text = [name, cwd, state, words.stateWords(record), words.program(record), words.place(record), ...Object.values(meta)];
+  return filter.split(/\s+/).every((word) => text.join(" ").toLowerCase().includes(word));
+}
+
+function row(record, current) {
+  if (!rows.has(record.id)) rows.set(record.id, { element: h("a.row.entry", { href: `#${record.id}` }) });
+  const shown = rows.get(record.id);
+  if (shown.record !== record) {
+    shown.record = record;
+    Object.assign(shown.element.dataset, { name: record.name, state: record.state });
+    fill(
+      shown.element,
+      words.mark(record),
+      h("span.name", {}, record.name),
+      words.age(record.changed),
+      h("span.about", {}, words.state(record), words.silence(record), h("span.dim", {}, words.program(record), " · ", words.place(record))),
+      h("span.cost", {}, words.cost(record.usage)),
+    );
+  }
+  shown.element.ariaCurrent = record.id === current ? "page" : null;
+  return shown.element;
+}
+
+export function drawList(records, current) {
+  const filter = byId("filter").value.trim().toLowerCase();
+  const wanted = filter ? records.filter((record) => matches(record, filter)) : records;
+  const elements = [...headings].flatMap(([name, heading]) => {
+    const members = wanted.filter((record) => group(record) === name);
+    return members.length ? [heading, ...members.map((record) => row(record, current))] : [];
+  });
+  arrange(byId("list"), filter && !wanted.length ? [noMatch] : elements);
+  for (const [id, { element }] of rows) if (!element.isConnected) rows.delete(id);
+}

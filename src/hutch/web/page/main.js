@@ -1,0 +1,75 @@
+// Draws the store, and picks the view from the address: the inbox, or after `#` a session's id or name.
+
+import { byId, fill, h, safe } from "./dom.js";
+import { Inbox } from "./inbox.js";
+import { drawList } from "./list.js";
+import { call, offerNotifications, withdraw } from "./notify.js";
+import { SessionView } from "./session.js";
+import { listenForKeys } from "./shortcuts.js";
+import { listed, store, watch } from "./store.js";
+import * as words from "./words.js";
+
+const AGES_MS = 20_000;
+let view, viewed;
+
+function missing() {
+  const element = h("div.empty", {}, h("h2", {}, "There is no such session"), h("p", {}, "It may have been removed. ", h("a", { href: "#" }, "Go to the inbox")));
+  return { element, draw() {}, close() {} };
+}
+
+function drawLink() {
+  const { link, heard } = store;
+  const since = heard ? `This is how things stood at ${words.moment(heard)}.` : "Nothing is known yet.";
+  document.body.dataset.link = link;
+  fill(byId("link"), link);
+  fill(byId("stale"), link === "stale" && [h("b", {}, "No connection to hutch."), ` ${since} Trying again…`]);
+  byId("stale").hidden = link !== "stale";
+  byId("login").hidden = link !== "signed-out";
+  byId("app").hidden = link === "signed-out";
+}
+
+function draw() {
+  const [records, reference] = [listed(), location.hash.slice(1)];
+  const record = records.find(({ name }) => name === reference) ?? store.records.get(reference);
+  // From here on by id, so that a rename cannot put another session under the prompt box.
+  if (record && record.id !== reference) history.replaceState(null, "", `#${record.id}`);
+  const wanted = record?.id ?? (reference && store.link === "live" ? "missing" : "inbox");
+  drawLink();
+  if (wanted !== viewed) {
+    view?.close();
+    [view, viewed] = [record ? new SessionView(record) : wanted === "inbox" ? new Inbox() : missing(), wanted];
+    byId("main").replaceChildren(view.element);
+    document.body.dataset.view = record ? "session" : "inbox";
+  }
+  view.draw(records);
+  drawList(records, record?.id);
+  withdraw();
+
+  const waiting = records.filter(({ needs }) => needs).length;
+  const badge = store.link === "stale" ? "(stale) " : waiting ? `(${waiting}) ` : "";
+  document.title = safe(`${badge}${record ? `${record.name} · ` : ""}hutch`);
+  fill(byId("count"), waiting > 0 && waiting);
+  byId("to-inbox").ariaCurrent = wanted === "inbox" ? "page" : null;
+}
+
+// A phone's keyboard covers the page in Safari, where only the visual viewport tells of it.
+function fitKeyboard() {
+  const { height, scale } = visualViewport;
+  document.body.style.height = scale === 1 && height < innerHeight - 1 ? `${height}px` : "";
+  if (document.body.style.height) scrollTo(0, 0);
+}
+
+addEventListener("hashchange", () => {
+  draw();
+  byId("main").focus({ preventScroll: true });
+});
+addEventListener("visibilitychange", () => {
+  draw();
+  words.refreshAges();
+});
+visualViewport.addEventListener("resize", fitKeyboard);
+byId("filter").addEventListener("input", draw);
+setInterval(words.refreshAges, AGES_MS);
+listenForKeys();
+offerNotifications();
+watch(draw, call);

@@ -1,0 +1,132 @@
+// Open requests, and their answers. Only what has been in view, unchanged and in one place, can be answered.
+
+import { post, sessionPath } from "./api.js";
+import { arrange, fill, h, toast } from "./dom.js";
+import { shorten, showInput } from "./input.js";
+import { store } from "./store.js";
+import * as words from "./words.js";
+
+const STEADY_MS = 700; // longer than a double tap, and than it takes to hold back a finger that is on its way
+
+export class Requests {
+  element = h("div.requests");
+  #cards = new Map(); // by all that the request says, so one that changes gets a new card
+  #steady = false;
+  #live = false;
+  #timer;
+  #named;
+
+  /** With `named`, each card says whose it is. */
+  constructor(named) {
+    this.#named = named;
+  }
+
+  draw(records) {
+    const old = this.#cards;
+    this.#cards = new Map();
+    for (const record of records) {
+      for (const request of record.requests) {
+        const key = JSON.stringify([record.id, request]);
+        this.#cards.set(key, old.get(key) ?? this.#card(record, request));
+      }
+    }
+    const [moved, live] = [arrange(this.element, [...this.#cards.values()]), store.link === "live" && !document.hidden];
+    if (moved || live !== this.#live) {
+      this.#live = live;
+      this.#unsettle();
+    }
+  }
+
+  #unsettle() {
+    clearTimeout(this.#timer);
+    this.#arm(false);
+    if (this.#live) this.#timer = setTimeout(() => this.#arm(true), STEADY_MS);
+  }
+
+  #arm(steady) {
+    this.#steady = steady;
+    // Not `disabled`, which would take the focus away.
+    for (const card of this.#cards.values()) {
+      for (const button of card.querySelectorAll("button")) button.ariaDisabled = String(!steady || card.ariaBusy === "true");
+    }
+  }
+
+  #button(kind, label, act) {
+    let pressedEarly = false;
+    const listeners = {
+      onpointerdown: () => (pressedEarly = !this.#steady),
+      onkeydown: (event) => {
+        if (!event.repeat) pressedEarly = !this.#steady;
+        if (event.key !== "Enter") return;
+        event.preventDefault();
+        toast("Enter answers nothing. Press Space to give this answer.");
+      },
+      onclick: () => {
+        if (button.ariaDisabled === "false" && !pressedEarly) act();
+        pressedEarly = false;
+      },
+    };
+    const button = h(kind, listeners, label);
+    return button;
+  }
+
+  #card(record, request) {
+    const settle = async (verb, body) => {
+      card.ariaBusy = "true";
+      this.#arm(this.#steady);
+      try {
+        await post(sessionPath(record.id, "requests", request.id, verb), body);
+      } catch (failure) {
+        card.ariaBusy = null;
+        this.#unsettle();
+        if (card.isConnected) fill(problem, failure.message);
+        else toast(`${record.name}: ${failure.message}`);
+      }
+    };
+    const first = (kind) => request.options.find((option) => option.kind === kind);
+    const [allow, reject] = [first("allow_once"), first("reject_once")];
+    const others = request.options.filter((option) => option !== allow && option !== reject);
+    const reason = h("input", { placeholder: "Reason, if you deny", "aria-label": "Reason, if you deny" });
+    const problem = h("p.problem", { role: "alert" });
+    const choose = (option) =>
+      this.#button(option.kind === "choice" ? "button" : "button.quiet", option.label, () => settle("answer", { choice: option.id }));
+
+    const attributes = { tabindex: "-1", "data-request": request.id, "aria-label": `Request from ${record.name}` };
+    const card = h(
+      "article.request",
+      attributes,
+      h(
+        "header",
+        {},
+        this.#named && [words.mark({ state: "blocked" }), h("a.name", { href: `#${record.id}` }, record.name)],
+        h("span.state", { "data-tone": "blocked" }, words.stateWords({ state: "blocked", needs: request.kind })),
+        h("span.dim", {}, [this.#named && words.program(record), request.tool].filter(Boolean).join(" · ")),
+        this.#named && words.age(record.changed),
+      ),
+      request.title !== request.input?.command && h("h3", {}, shorten(request.title)),
+      // Not in a box that scrolls: the answers come after the last line, so nothing can hide below them.
+      isPlainQuestion(request) ? meanings(request) : showInput(request.input),
+      others.length > 0 && h("div.answers", {}, others.map(choose)),
+      (allow || reject) &&
+        h(
+          "div.answers.verdict",
+          {},
+          reject && [reason, this.#button("button", "Deny", () => settle("deny", reason.value ? { message: reason.value } : {}))],
+          allow && this.#button("button.primary", "Approve", () => settle("approve")),
+        ),
+      !request.options.length && h("p.dim", {}, "hutch does not know the keys for this. Answer it in the session's terminal."),
+      problem,
+    );
+    return card;
+  }
+}
+
+/** Its title and choices say nearly all that its input does. */
+function isPlainQuestion({ kind, input, options }) {
+  return kind === "question" && input?.questions?.length === 1 && options.some((option) => option.kind === "choice");
+}
+
+function meanings({ input }) {
+  const options = [input.questions[0]?.options].flat().filter((option) => option?.description);
+  return showInput(Object.fromEntries(options.map((option) => [option.label, option.description])));
+}

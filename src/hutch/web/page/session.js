@@ -1,0 +1,85 @@
+// One session: its heading, one of its panes, its requests and the prompt box.
+
+import { post, sessionPath } from "./api.js";
+import { Details, glance } from "./details.js";
+import { fill, h, toast } from "./dom.js";
+import { Prompt } from "./prompt.js";
+import { Requests } from "./requests.js";
+import { hasEnded, store } from "./store.js";
+import { LiveTerminal } from "./terminal.js";
+import { Transcript } from "./transcript.js";
+import * as words from "./words.js";
+
+const PANES = { Terminal: LiveTerminal, Transcript, Details };
+
+export class SessionView {
+  #title = h("div.title");
+  #actions = h("div.actions");
+  #warnings = h("div.warnings");
+  #glance = h("div.glance");
+  #stage = h("div.stage");
+  #requests = new Requests(false);
+  #id;
+  #tabs;
+  #prompt;
+  #pane;
+
+  constructor(record) {
+    const names = Object.keys(PANES).filter((name) => name !== "Terminal" || record.lane === "pty");
+    this.#id = record.id;
+    this.#prompt = new Prompt(record.id);
+    this.#tabs = names.map((name) => h("button.tab", { onclick: () => this.#switchTo(name) }, name));
+    this.element = h(
+      "section.session",
+      {},
+      h("header", {}, h("a.back", { href: "#", "aria-label": "All sessions" }, "‹"), this.#title, this.#actions),
+      this.#warnings,
+      h("div.bar", {}, h("div.tabs", {}, this.#tabs), this.#glance),
+      this.#stage,
+      this.#requests.element,
+      this.#prompt.element,
+    );
+    this.#open(names[0]);
+  }
+
+  #open(name) {
+    this.#pane?.close();
+    this.#pane = new PANES[name](this.#id);
+    this.#stage.replaceChildren(this.#pane.element);
+    for (const tab of this.#tabs) tab.ariaPressed = String(tab.textContent === name);
+  }
+
+  #switchTo(name) {
+    if (!(this.#pane instanceof PANES[name])) this.#open(name);
+    this.draw();
+  }
+
+  draw() {
+    const record = store.records.get(this.#id);
+    const where = h("span.dim.where", { title: record.cwd }, words.program(record), " · ", words.place(record));
+    fill(this.#title, words.mark(record), h("h1", {}, record.name), words.state(record), words.silence(record), where);
+    fill(
+      this.#actions,
+      ["working", "blocked"].includes(record.state) && this.#action("Interrupt", "interrupt"),
+      hasEnded(record) && (record.conversation || record.state === "lost") && this.#action("Resume", "resume"),
+      record.state !== "exited" && this.#action("Stop", "stop", "Stop this session, and every process in it?"),
+    );
+    const faults = store.faults.filter(({ id }) => id === record.id).map(({ message, hint }) => ["lost", `${message}; ${hint}`]);
+    fill(this.#warnings, [...words.doubts(record), ...faults].map(([tone, text]) => h("p.warning", { "data-tone": tone }, text)));
+    fill(this.#glance, glance(record));
+    this.#requests.draw([record]);
+    this.#prompt.draw(record);
+    this.#pane.draw(record);
+  }
+
+  #action(label, verb, question) {
+    const onclick = () => {
+      if (!question || confirm(question)) post(sessionPath(this.#id, verb)).catch((failure) => toast(failure.message));
+    };
+    return h("button.quiet", { onclick, disabled: store.link !== "live" }, label);
+  }
+
+  close() {
+    this.#pane.close();
+  }
+}

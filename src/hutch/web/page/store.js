@@ -1,0 +1,59 @@
+// What the server last said about all sessions, and whether that is still current.
+
+import { follow, get } from "./api.js";
+
+export const store = {
+  records: new Map(),
+  faults: [],
+  link: "connecting", // then "live", "stale" or "signed-out"
+  heard: null, // while stale: when the server was last heard
+};
+
+export const hasEnded = (record) => record.state === "exited" || record.state === "lost";
+
+/** The order of `hutch ls`. */
+export function listed() {
+  const rank = (record) => ({ blocked: 0, lost: 2, exited: 4 })[record.state] ?? (record.needs ? 1 : 3);
+  const since = (record) => (record.needs ? record.changed : record.created);
+  const order = (a, b) => rank(a) - rank(b) || (since(a) > since(b)) - (since(a) < since(b));
+  return [...store.records.values()].sort(order);
+}
+
+export function watch(onChange, onCalling) {
+  // One drawing for a burst. A frame would not do: a hidden tab gets none, and its title must keep count.
+  const drawing = new MessageChannel();
+  let due = false;
+  drawing.port1.onmessage = () => {
+    due = false;
+    onChange();
+  };
+
+  function change(fields = {}) {
+    Object.assign(store, fields);
+    if (!due) drawing.port2.postMessage(null);
+    due = true;
+  }
+
+  async function down(heard) {
+    if (store.link !== "signed-out" && heard) change({ link: "stale", heard });
+    // EventSource does not say why it failed.
+    const status = await get("/api/inbox").then(() => 200, (failure) => failure.status);
+    if (status === 401) change({ link: "signed-out", records: new Map(), faults: [] });
+    else if (store.link === "connecting") change({ link: "stale" });
+  }
+
+  const handlers = {
+    sessions: (all) => change({ link: "live", records: new Map(all.map((record) => [record.id, record])) }),
+    faults: (faults) => change({ faults }),
+    session(record) {
+      store.records.set(record.id, record);
+      change();
+    },
+    removed({ id }) {
+      store.records.delete(id);
+      change();
+    },
+    calling: onCalling,
+  };
+  follow(() => "/api/watch", handlers, down);
+}

@@ -1,0 +1,146 @@
+// A session's live terminal: the socket, the row of keys, and the one button that resizes.
+
+import { get, post, retryDelay, sessionPath } from "./api.js";
+import { byId, fill, h, toast } from "./dom.js";
+import { makeEmulator } from "./emulator.js";
+import { hasEnded, store } from "./store.js";
+import { Viewport } from "./viewport.js";
+
+const BACKLOG_BYTES = 8 << 20; // not yet drawn; past that it joins afresh
+const SAVED_ROWS = 2000;
+const RESET = "\x1bc";
+const KEYS = [["Esc", "\x1b"], ["Tab", "\t"], ["⇧Tab", "\x1b[Z"], ["Ctrl-C", "\x03"]];
+const ARROWS = [["←", "D", "Left"], ["↓", "B", "Down"], ["↑", "A", "Up"], ["→", "C", "Right"]];
+
+export class LiveTerminal {
+  #terminal = makeEmulator((bytes) => this.#type(bytes));
+  #viewport = new Viewport(this.#terminal);
+  #status = h("p.behind", { role: "status" }, "Connecting…");
+  #size = h("span.size");
+  #zoom = h("button.zoom", { "aria-pressed": "false", onclick: () => this.#toggleZoom() }, "Zoom");
+  #resize = h("button", { title: "Changes the session's size, for everybody", onclick: () => this.#fit() }, "Resize to fit");
+  element = h(
+    "div.terminal-pane",
+    {},
+    this.#viewport.element,
+    this.#status,
+    h("div.strip", {}, this.#keys(), h("span.leave", {}, "Ctrl-\\ leaves the terminal"), h("div.sizing", {}, this.#size, this.#zoom, this.#resize)),
+  );
+  #id;
+  #wanted = null; // "live", "saved" or nothing
+  #socket = null;
+  #timer;
+  #failures = 0;
+  #backlog = 0;
+
+  constructor(id) {
+    this.#id = id;
+    this.#terminal.attachCustomKeyEventHandler((event) => {
+      if (!event.ctrlKey || event.key !== "\\") return true;
+      byId("main").focus(); // Tab belongs to the program, so there must be another way out
+      return false;
+    });
+  }
+
+  draw(record) {
+    fill(this.#size, record.size.join("×"));
+    this.#resize.disabled = hasEnded(record) || store.link !== "live";
+    // An attached terminal counts as watching, and nobody is called for a turn that is watched.
+    const wanted = store.link !== "live" || document.hidden ? null : hasEnded(record) ? "saved" : "live";
+    if (wanted === this.#wanted) return;
+    this.#wanted = wanted;
+    this.#drop();
+    if (wanted === "live") this.#connect();
+    else if (wanted === "saved") this.#showSaved();
+    else this.#say("Not connected. This screen may be old, and keys are not sent.");
+  }
+
+  close() {
+    this.#wanted = null;
+    this.#drop();
+    this.#viewport.close();
+    this.#terminal.dispose();
+  }
+
+  #say(text) {
+    fill(this.#status, text);
+    this.#status.hidden = !text;
+  }
+
+  #drop() {
+    clearTimeout(this.#timer);
+    if (this.#socket) Object.assign(this.#socket, { onmessage: null, onclose: null }).close();
+    this.#socket = null;
+  }
+
+  #retry(reason) {
+    this.#drop();
+    this.#say(reason ?? "Reconnecting. This screen may be old, and keys are not sent.");
+    this.#timer = setTimeout(() => this.#connect(), retryDelay(this.#failures++));
+  }
+
+  #connect() {
+    const socket = new WebSocket(location.origin.replace(/^http/, "ws") + sessionPath(this.#id, "terminal"));
+    let [painted, reason] = [false, null];
+    this.#socket = socket;
+    socket.binaryType = "arraybuffer";
+    socket.onclose = () => this.#retry(reason);
+    socket.onmessage = ({ data }) => {
+      if (typeof data === "string") {
+        const message = JSON.parse(data);
+        if (message.type === "size") this.#setSize(message.cols, message.rows);
+        if (message.type === "error") reason = (message.error ?? message).message;
+        return;
+      }
+      if (this.#backlog > BACKLOG_BYTES) return this.#retry();
+      if (!painted) {
+        [painted, this.#failures] = [true, 0];
+        this.#terminal.write(RESET); // the paint brings the history again
+        this.#say(null);
+      }
+      this.#backlog += data.byteLength;
+      this.#terminal.write(new Uint8Array(data), () => (this.#backlog -= data.byteLength));
+    };
+  }
+
+  /** After the output that came before it, which xterm.js may not have read yet. */
+  #setSize(cols, rows) {
+    this.#terminal.write("", () => this.#terminal.resize(cols, rows));
+  }
+
+  async #showSaved() {
+    const screen = await get(`${sessionPath(this.#id, "screen")}?ansi=true&history=${SAVED_ROWS}`).catch((failure) => failure);
+    if (this.#wanted !== "saved") return;
+    if (screen instanceof Error) return this.#say(`Its last screen cannot be read: ${screen.message}.`);
+    this.#setSize(...screen.size);
+    this.#terminal.write(`${RESET}\x1b[?25l${screen.text.replaceAll("\n", "\r\n")}`);
+    this.#say("This is the last screen that was saved.");
+  }
+
+  // Keys are never kept for later: by then they could land in a dialog that nobody has seen.
+  #type(bytes) {
+    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(bytes);
+  }
+
+  #keys() {
+    const key = (label, name, text) =>
+      // Cancelling the press leaves the focus, and so a phone's keyboard, as it is.
+      h("button", { "aria-label": name, onmousedown: (event) => event.preventDefault(), onclick: () => this.#terminal.input(text()) }, label);
+    const arrow = (final) => `\x1b${this.#terminal.modes.applicationCursorKeysMode ? "O" : "["}${final}`;
+    return h(
+      "div.keys",
+      { role: "group", "aria-label": "Keys" },
+      KEYS.map(([label, text]) => key(label, label, () => text)),
+      ARROWS.map(([label, final, name]) => key(label, name, () => arrow(final))),
+    );
+  }
+
+  #toggleZoom() {
+    this.#zoom.ariaPressed = String(this.#zoom.ariaPressed !== "true");
+    this.#viewport.zoom(this.#zoom.ariaPressed === "true");
+  }
+
+  #fit() {
+    post(sessionPath(this.#id, "resize"), this.#viewport.fittingSize()).catch((failure) => toast(failure.message));
+  }
+}

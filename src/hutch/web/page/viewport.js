@@ -1,0 +1,115 @@
+// Shows a terminal of any size in the room that there is, by scaling and scrolling. It never resizes one.
+
+import { h } from "./dom.js";
+import { FONT } from "./emulator.js";
+
+const [SMALLEST_FONT, FULL_FONT, PHONE_FONT] = [5, 13, 11];
+const MARGIN = 8; // as in session.css
+
+export class Viewport {
+  #host = h("div.host");
+  element = h("div.viewport", { onscroll: () => this.#scrolled() }, this.#host);
+  #sizes = new ResizeObserver(() => this.#scale());
+  #terminal;
+  #zoomed = false;
+  #following = true;
+  #followedTo = 0;
+  #finger = 0;
+
+  constructor(terminal) {
+    this.#terminal = terminal;
+    this.#sizes.observe(this.element);
+    terminal.onResize(() => this.#scale());
+    terminal.onRender(() => this.#follow());
+    const wheel = (event) => this.#canScroll(event.deltaY, event.deltaX) && event.isTrusted && event.stopPropagation();
+    this.element.addEventListener("wheel", wheel, { capture: true, passive: true });
+    this.element.addEventListener("touchstart", (event) => this.#touch(event), { passive: true });
+  }
+
+  close() {
+    this.#sizes.disconnect();
+  }
+
+  zoom(zoomed) {
+    this.#zoomed = zoomed;
+    this.#scale();
+  }
+
+  /** The size that would fill the room at a font that can be read. */
+  fittingSize() {
+    const font = this.element.clientWidth < 600 ? PHONE_FONT : FULL_FONT;
+    this.#terminal.options.fontSize = font;
+    const cols = Math.floor(this.#width() / (font * widthOfFont()));
+    const rows = Math.floor((this.element.clientHeight - 2 * MARGIN) / this.#rowHeight());
+    this.#scale();
+    return { cols: Math.max(cols, 20), rows: Math.max(rows, 5) };
+  }
+
+  #width = () => this.element.clientWidth - 2 * MARGIN;
+  #rowHeight = () => this.#host.querySelector(".xterm-screen").offsetHeight / this.#terminal.rows;
+
+  // By the font and not by a transform, under which xterm.js would misplace the mouse.
+  #scale() {
+    if (!this.element.clientWidth) return;
+    if (!this.#terminal.element) this.#terminal.open(this.#host);
+    const fitting = Math.floor((10 * this.#width()) / this.#terminal.cols / widthOfFont()) / 10;
+    this.#terminal.options.fontSize = this.#zoomed ? FULL_FONT : Math.min(Math.max(fitting, SMALLEST_FONT), FULL_FONT);
+    this.element.classList.toggle("scaled", fitting < FULL_FONT);
+    this.#follow();
+  }
+
+  /** How far down the last row with anything on it is in view. */
+  #wantedTop() {
+    const buffer = this.#terminal.buffer.active;
+    let row = this.#terminal.rows - 1;
+    while (row > buffer.cursorY && !buffer.getLine(buffer.baseY + row)?.translateToString().trim()) row--;
+    return Math.max((row + 1) * this.#rowHeight() + 2 * MARGIN - this.element.clientHeight, 0);
+  }
+
+  #follow() {
+    if (!this.#following) return;
+    this.element.scrollTop = this.#wantedTop();
+    this.#followedTo = this.element.scrollTop;
+  }
+
+  #scrolled() {
+    const top = this.element.scrollTop;
+    if (top !== this.#followedTo) this.#following = top >= this.#wantedTop() - 2;
+  }
+
+  /** Whether this move is the viewport's own. If not it is the history's, or the program's. */
+  #canScroll(down, across) {
+    const { scrollTop, scrollHeight, clientHeight } = this.element;
+    const buffer = this.#terminal.buffer.active;
+    if (Math.abs(across) > Math.abs(down)) return true;
+    return down < 0 ? scrollTop > 0 : buffer.viewportY === buffer.baseY && scrollTop + clientHeight < scrollHeight - 1;
+  }
+
+  // xterm.js 6.0 ignores touch. The listener goes on the target, which a redraw takes out of the document.
+  #touch({ target, touches }) {
+    const { clientX: left, clientY: top } = touches[0];
+    const lifted = new AbortController();
+    this.#finger = top;
+    const move = (event) => {
+      const { clientX, clientY } = event.touches[0];
+      if (event.touches.length > 1 || !event.cancelable || this.#canScroll(top - clientY, left - clientX)) return;
+      event.preventDefault();
+      const rows = Math.trunc((this.#finger - clientY) / this.#rowHeight());
+      this.#finger -= rows * this.#rowHeight();
+      if (this.#terminal.buffer.active.type === "normal") this.#terminal.scrollLines(rows);
+      else if (rows) {
+        const turn = { deltaY: rows, deltaMode: WheelEvent.DOM_DELTA_LINE, clientX, clientY, cancelable: true };
+        this.#terminal.element.dispatchEvent(new WheelEvent("wheel", turn));
+      }
+    };
+    target.addEventListener("touchmove", move, { passive: false, signal: lifted.signal });
+    for (const name of ["touchend", "touchcancel"]) target.addEventListener(name, () => lifted.abort(), { signal: lifted.signal });
+  }
+}
+
+/** A character's width, for each pixel of the font's size. */
+function widthOfFont() {
+  const context = document.createElement("canvas").getContext("2d");
+  context.font = `100px ${FONT}`;
+  return context.measureText("W").width / 100;
+}

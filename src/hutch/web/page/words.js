@@ -1,0 +1,76 @@
+// Records in words and marks.
+
+import { h } from "./dom.js";
+
+const NEEDS = {
+  permission: "needs approval",
+  question: "has a question",
+  trust: "asks for trust",
+  auth: "needs a login",
+  done: "done",
+  failed: "failed",
+};
+
+export function ending({ exit_code, signal }) {
+  if (signal != null) return `signal ${signal}`;
+  return exit_code == null ? "status unknown" : `status ${exit_code}`;
+}
+
+export function stateWords(record) {
+  if (record.state === "exited") return `exited, ${ending(record)}`;
+  if (record.state === "lost" || record.state === "unknown" || !record.needs) return record.state;
+  return NEEDS[record.needs] ?? record.needs;
+}
+
+/** Picks the shape and colour. A state that this page has never heard of is not shown as healthy. */
+export function tone({ state, needs, exit_code }) {
+  if (state === "exited") return exit_code ? "failed" : "exited";
+  if (state === "idle" && (needs === "done" || needs === "failed")) return needs;
+  return ["starting", "working", "blocked", "idle", "running", "lost"].includes(state) ? state : "unknown";
+}
+
+export const mark = (record) => h("span.mark", { "data-tone": tone(record), "aria-hidden": "true" });
+export const state = (record) => h("span.state", { "data-tone": tone(record) }, stateWords(record));
+export const silence = (record) => record.hooks === "silent" && h("span.silent", {}, "hooks silent");
+
+/** What makes this record less than certain, as [tone, sentence]. */
+export function doubts(record) {
+  const cure = record.hooks_cure ? ` ${record.hooks_cure}` : "";
+  return [
+    record.state === "lost" && ["lost", "Its keeper is dead or frozen. What the agent is doing is not known."],
+    record.state === "unknown" && ["unknown", "There is no evidence of what this agent is doing."],
+    record.hooks === "silent" && ["unknown", `Its hooks are silent, so replies and details may be missing.${cure}`],
+  ].filter(Boolean);
+}
+
+export const program = (record) => record.agent ?? record.command[0].split("/").pop();
+export const place = (record) => record.workspace?.branch ?? (record.cwd.split("/").pop() || "/");
+export const cost = ({ cost_usd }) => (cost_usd == null ? null : `$${cost_usd.toFixed(cost_usd && cost_usd < 0.01 ? 4 : 2)}`);
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+/** Only what the agent has reported: a missing figure is not a zero. */
+export function usage(used) {
+  const tokens = (count, name) => count != null && `${compact.format(count)} ${name}`;
+  const figures = [cost(used), tokens(used.input, "in"), tokens(used.cached_input, "cached"), tokens(used.output, "out")];
+  return figures.filter(Boolean).join(" · ");
+}
+
+export function moment(time) {
+  const date = new Date(time);
+  const today = date.toDateString() === new Date().toDateString();
+  return date.toLocaleString([], { ...(today ? {} : { month: "short", day: "numeric" }), hour: "numeric", minute: "2-digit" });
+}
+
+function elapsed(time) {
+  const minutes = (Date.now() - Date.parse(time)) / 60_000;
+  if (Number.isNaN(minutes)) return "?";
+  const [length, unit] = [[1440, "d"], [60, "h"], [1, "m"]].find(([each]) => minutes >= each) ?? [];
+  return unit ? `${Math.floor(minutes / length)}${unit}` : "now";
+}
+
+export const age = (time) => h("time.age", { datetime: time, title: `since ${moment(time)}` }, elapsed(time));
+
+export function refreshAges() {
+  for (const element of document.querySelectorAll("time.age")) element.textContent = elapsed(element.dateTime);
+}
