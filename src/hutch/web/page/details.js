@@ -56,7 +56,7 @@ export class Details {
     ];
     fill(this.#facts, pairs(facts));
     get(sessionPath(record.id, "explain"))
-      .then((answer) => (answer.lines ?? answer).join("\n"), (failure) => failure.message)
+      .then((lines) => lines.join("\n"), (failure) => failure.message)
       .then((text) => record === this.#record && fill(this.#evidence, text));
   }
 

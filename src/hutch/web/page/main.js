@@ -67,6 +67,7 @@ addEventListener("visibilitychange", () => {
   draw();
   words.refreshAges();
 });
+addEventListener("focus", draw);
 visualViewport.addEventListener("resize", fitKeyboard);
 byId("filter").addEventListener("input", draw);
 setInterval(words.refreshAges, AGES_MS);

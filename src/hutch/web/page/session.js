@@ -23,6 +23,7 @@ export class SessionView {
   #tabs;
   #prompt;
   #pane;
+  #visited;
 
   constructor(record) {
     const names = Object.keys(PANES).filter((name) => name !== "Terminal" || record.lane === "pty");
@@ -70,6 +71,15 @@ export class SessionView {
     this.#requests.draw([record]);
     this.#prompt.draw(record);
     this.#pane.draw(record);
+    this.#visit(record);
+  }
+
+  /** An outcome that is being looked at no longer needs anybody. The terminal says so by attaching. */
+  #visit(record) {
+    const isSeen = this.#pane instanceof Transcript && document.hasFocus() && store.link === "live";
+    if (!isSeen || !["done", "failed"].includes(record.needs) || hasEnded(record) || this.#visited === record.changed) return;
+    this.#visited = record.changed;
+    post(sessionPath(this.#id, "visit")).catch(() => (this.#visited = null));
   }
 
   #action(label, verb, question) {

@@ -89,7 +89,7 @@ export class LiveTerminal {
       if (typeof data === "string") {
         const message = JSON.parse(data);
         if (message.type === "size") this.#setSize(message.cols, message.rows);
-        if (message.type === "error") reason = (message.error ?? message).message;
+        if (message.type === "error") reason = `${message.message}; ${message.hint}`;
         return;
       }
       if (this.#backlog > BACKLOG_BYTES) return this.#retry();

@@ -65,8 +65,10 @@ export class Transcript {
       }
     }
     if (stopped) return;
+    let fault = null;
     const handlers = {
-      open: () => this.#lag(null),
+      open: () => this.#lag((fault = null)),
+      fault: (problem) => (fault = `The transcript cannot be read: ${(problem.error ?? problem).message}.`),
       message: (event) => this.#take(event),
       end: () => {
         this.#complete = true;
@@ -74,7 +76,7 @@ export class Transcript {
       },
     };
     const address = () => `${sessionPath(this.#id, "events", "stream")}?after=${this.#seq}`;
-    this.#stop = follow(address, handlers, () => this.#lag("Reconnecting. There may be more."));
+    this.#stop = follow(address, handlers, () => this.#lag(fault ?? "Reconnecting. There may be more."));
   }
 
   #lag(reason) {
