@@ -20,6 +20,7 @@ def register(server: Server, session: Session) -> None:
     server.register(methods.REPORT_PREVIEW, callbacks.preview)
     server.register(methods.REPORT_ARTIFACT, callbacks.artifact)
     server.register(methods.REPORT_QUOTA, callbacks.quota)
+    server.register(methods.REPORT_REFUSED, callbacks.refused_elsewhere)
     server.on_refusal = callbacks.refused
 
 
@@ -32,6 +33,11 @@ class _Callbacks:
         """Hooks say nothing when they fail, so this is the only trace."""
         if access == "callback":
             self._ledger.notice(f"a report was refused: {error.message}")
+
+    async def refused_elsewhere(self, params: methods.Refusal, _: Caller) -> Nothing:
+        self._admit()
+        self._ledger.notice(f"a report was refused: {params.reason}")
+        return Nothing()
 
     def _admit(self) -> None:
         second = int(asyncio.get_running_loop().time())

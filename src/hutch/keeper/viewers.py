@@ -81,6 +81,8 @@ class Viewers:
     def add(self, caller: Caller, params: methods.Attach, profile: Profile) -> "Viewer":
         if not self.all:
             self._filter = QueryFilter(self.console.emulator.unfinished())
+        if params.follow_size:
+            params.size, params.keep_size = self.console.emulator.size, True
         viewer = Viewer(self, caller, params, profile)
         if viewer.types and not any(other.types for other in self.all):
             self.lead(viewer)
@@ -150,6 +152,7 @@ class Viewer:
         self._mirror = params.size and Mirror(
             self._console.emulator, params.size, profile.cursor_row, read_only=params.read_only
         )
+        self._follows = params.follow_size
         self._frames = FrameReader(limits.INPUT_BYTES)
         self._keys = InputReader()
         self._behind = self._ended = False
@@ -160,7 +163,9 @@ class Viewer:
     def keep(self) -> Kept:
         return Viewer.Kept(
             connection=self.channel.descriptor,
-            params=methods.Attach(size=self.size, read_only=not self.types, keep_size=self.keeps_size),
+            params=methods.Attach(
+                size=self.size, read_only=not self.types, keep_size=self.keeps_size, follow_size=self._follows
+            ),
             profile=self.profile,
             leads=self._viewers.leader is self,
             mirror=gather(Mirror.Kept, self._mirror) if self._mirror else None,
@@ -185,7 +190,15 @@ class Viewer:
         self._allowance = BACKLOG_BYTES + len(data)  # history is no sign of being slow
         self.channel.write(frame(Frame.OUTPUT, data))
 
+    def _follow_size(self) -> None:
+        if self._follows and self._mirror and self.size != self._console.emulator.size:
+            self.size = self._console.emulator.size
+            self._mirror.resize(self.size)
+            self.channel.write(frame(Frame.SIZE, codec.encode(self.size)))
+
     def open(self) -> None:
+        if self._follows:
+            self.channel.write(frame(Frame.SIZE, codec.encode(self.size)))
         if self._mirror:
             self._paint(self._mirror.open())
         # The connection reports to this viewer only after the first paint, which may already have filled it.
@@ -209,6 +222,7 @@ class Viewer:
     def repaint(self) -> None:
         self._stop_pacing()
         if self._mirror and not (self._behind or self._mirror.streaming):
+            self._follow_size()
             self._paint(self._mirror.repaint())
 
     def _skip(self) -> None:
@@ -243,7 +257,7 @@ class Viewer:
                     return
                 if kind == Frame.INPUT and self.types:
                     self._type(payload)
-                elif kind == Frame.RESIZE:
+                elif kind == Frame.RESIZE and not self._follows:
                     self._resize(msgspec.convert(codec.decode(payload), tuple[int, int]))
                 elif kind == Frame.DETACH:
                     self.end(methods.Ending("detached"))
@@ -281,6 +295,7 @@ class Viewer:
         if self._mirror:
             self._ended, last_chance = True, ending.reason != "detached"
             if last_chance and not self._mirror.streaming:
+                self._follow_size()
                 self._paint(self._mirror.repaint())
             self.channel.write(frame(Frame.OUTPUT, self._mirror.close(history=last_chance)))
         self.channel.write(frame(Frame.END, codec.encode(ending)))

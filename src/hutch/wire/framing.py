@@ -66,6 +66,7 @@ class Frame(IntEnum):
     INPUT = 3  # from the terminal
     RESIZE = 4  # from the client: [columns, rows] as JSON
     DETACH = 5
+    SIZE = 6  # to a client that follows the size: [columns, rows] as JSON, before the output meant for it
 
 
 def frame(kind: Frame, payload: bytes = b"") -> bytes:

@@ -184,6 +184,7 @@ class Attach(Struct, kw_only=True):
     profile: dict[str, Any] = {}
     read_only: bool = False
     keep_size: bool = False  # do not take the lead before typing
+    follow_size: bool = False  # take the session's size, now and whenever it changes, and never set it
     ssh_auth_sock: str | None = None
 
 
@@ -208,6 +209,12 @@ class StateReport(Struct):
     state: Literal["idle", "working", "blocked", "done", "error", "clear"]
     kind: Literal["permission", "question", "auth"] | None = None
     message: str = ""
+
+
+class Refusal(Struct):
+    """Why a report that came by another way was not passed on."""
+
+    reason: str
 
 
 class Decision(Struct):
@@ -242,3 +249,4 @@ REPORT_STATE = Method("report.state", StateReport, Nothing, access="callback", g
 REPORT_PREVIEW = Method("report.preview", Preview, Nothing, access="callback", gate=GATED)
 REPORT_ARTIFACT = Method("report.artifact", Artifact, Nothing, access="callback", gate=GATED)
 REPORT_QUOTA = Method("report.quota", Quota, Nothing, access="callback", gate=GATED)
+REPORT_REFUSED = Method("report.refused", Refusal, Nothing, access="callback", gate=GATED)
