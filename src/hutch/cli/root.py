@@ -34,6 +34,7 @@ COMMANDS = {
     "log": "log",
     "report": "report",
     "agents": "agents",
+    "serve": "serve",
     "sidecar": "sidecar",
     "version": "about",
     "doctor": "doctor",

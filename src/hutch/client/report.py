@@ -18,7 +18,11 @@ def report(method: Method[P, Nothing], params: P) -> None:
         raise HutchError(
             "wrong_state", "this is not inside a hutch session", "start the script with `hutch run`"
         )
-    session = os.environ.get("HUTCH_SESSION", "SESSION")
+    report_to(path, os.environ.get("HUTCH_SESSION", "SESSION"), method, params)
+
+
+def report_to(path: str, session: str, method: Method[P, Nothing], params: P) -> None:
+    """`path` is the session's callback socket."""
     try:
         files.check_private(os.path.dirname(path))
         with sockets.connect(path, CALL_TIMEOUT) as link:

@@ -130,7 +130,7 @@ def mark_of(pid: int) -> int | None:
 
 
 def is_keeper(pid: int) -> bool:
-    return "hutch-keeper" in command_line(pid)
+    return not {"hutch-keeper", "hutch-server"}.isdisjoint(command_line(pid))
 
 
 def marked(mark: int) -> Iterator[int]:

@@ -1,0 +1,91 @@
+"""Downloads of the files that a session has named. An agent chose the path, so it is not trusted."""
+
+import errno
+import functools
+import io
+import os
+import stat
+import urllib.parse
+from collections.abc import AsyncGenerator
+
+from hutch.client.session import Session
+from hutch.model.errors import HutchError
+from hutch.web import replies
+from hutch.web.routes import Call, Table
+from hutch.web.verbs import ONE
+
+routes = Table()
+
+_PIECE_BYTES = 1 << 18
+_BYTES = "application/octet-stream"
+_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+def resolve(directory: str, path: str) -> str:
+    """The real path. `directory` was real when the session began, and is not resolved again."""
+    try:
+        real = os.path.realpath(os.path.join(directory, path))
+    except (OSError, ValueError, RecursionError):
+        raise HutchError("usage", f"{path[:200]!r} cannot be a path", "name a file") from None
+    if os.path.commonpath([directory, real]) != directory:
+        raise HutchError(
+            "forbidden",
+            f"{path[:200]!r} is outside the session's directory",
+            "keep artifacts inside it; from a container, give the path from that directory",
+        )
+    return real
+
+
+def _open_without_links(real: str) -> int:
+    """A link that has been put anywhere in the path since it was resolved makes this fail."""
+    *folders, name = real.split("/")[1:]
+    folder = os.open("/", _FOLDER)
+    try:
+        for each in folders:
+            folder, outer = os.open(each, _FOLDER, dir_fd=folder), folder
+            os.close(outer)
+        return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=folder)
+    finally:
+        os.close(folder)
+
+
+def open_inside(directory: str, path: str) -> io.FileIO:
+    try:
+        descriptor = _open_without_links(resolve(directory, path))
+        if stat.S_ISREG(os.fstat(descriptor).st_mode):
+            return io.FileIO(descriptor)
+        os.close(descriptor)
+        raise OSError(errno.EINVAL, "it is not a plain file")
+    except OSError as error:
+        raise HutchError(
+            "not_found", f"cannot read {path[:200]!r}: {error.strerror}", "have the session write it again"
+        ) from None
+
+
+@routes.route("GET", ONE + "/artifacts/{label:path}", access="owner", media=_BYTES)
+async def artifact(call: Call, session: Session) -> replies.Stream:
+    """Download an artifact. Only a plain file inside the session's directory is served."""
+    record, label = await call.threads.short(session.record), call.path["label"]
+    if not (path := next((each.path for each in record.artifacts if each.label == label), None)):
+        raise HutchError(
+            "not_found", f"{record.name} has no artifact {label[:200]!r}", "its record lists them"
+        )
+    file = await call.threads.short(lambda: open_inside(record.cwd, path))
+    size = os.fstat(file.fileno()).st_size
+
+    async def pieces() -> AsyncGenerator[bytes, None]:
+        with file:
+            left = size
+            while left:
+                if not (
+                    piece := await call.threads.short(functools.partial(file.read, min(left, _PIECE_BYTES)))
+                ):
+                    raise HutchError("storage", f"{path} became shorter", "download it again")
+                left -= len(piece)
+                yield piece
+
+    name = urllib.parse.quote(os.path.basename(path), safe="", errors="replace")
+    disposition = f"attachment; filename*=UTF-8''{name}"
+    return replies.Stream(
+        pieces(), {"Content-Type": _BYTES, "Content-Length": str(size), "Content-Disposition": disposition}
+    )

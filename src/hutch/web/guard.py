@@ -1,0 +1,88 @@
+"""Who may come in: the checks of Host, Origin and token that precede every handler."""
+
+import ipaddress
+
+from starlette.requests import HTTPConnection
+
+from hutch.model.errors import HutchError
+from hutch.web import tokens
+from hutch.web.control import split_authority
+from hutch.web.routes import Access, Call
+
+# What Docker and Podman call the machine that they run on. Nobody can register a name in `.internal`.
+_FROM_CONTAINERS = ("host.docker.internal", "host.containers.internal")
+_LINK = "open the link that `hutch serve --link` prints, or send `Authorization: Bearer TOKEN`"
+
+
+def admit(call: Call, access: Access | None) -> None:
+    connection = call.connection
+    _check_host(connection, call.hub.url, access)
+    if (origin := connection.headers.get("origin")) is not None:
+        _check_origin(origin.lower(), connection.headers["host"].lower(), call.hub.url)
+    if access == "public":
+        return
+    token = tokens.read(call.hub.home)  # each time, so that a rotation counts at once
+    if (given := bearer(connection)) is None:
+        _check_cookie(connection, token)
+    elif (named := tokens.session_named_by(given)) and tokens.same(given, tokens.for_agent(token, named)):
+        call.agent_of = named
+    elif not tokens.same(given, token):
+        hint = "`hutch report token` prints the present one" if named else _LINK
+        raise HutchError("unauthorized", "the token is wrong, or has been rotated", hint)
+    if call.agent_of and access != "agent":
+        raise HutchError("forbidden", "an agent's token is good only for reports", "call /api/agent/...")
+    if access == "agent" and not call.agent_of:
+        raise HutchError("forbidden", "a report needs its session's token", "`hutch report token` prints it")
+
+
+def bearer(connection: HTTPConnection) -> str | None:
+    """Another scheme is left alone: a proxy in front may have a password of its own."""
+    scheme, _, given = connection.headers.get("authorization", "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else None
+
+
+def _check_host(connection: HTTPConnection, url: str, access: Access | None) -> None:
+    """Any site can point its own name at this machine. The port is free, because tunnels change it."""
+    given = connection.headers.get("host", "")
+    name = (split_authority(given) or ("",))[0]
+    public = (split_authority(url.partition("://")[2]) or (None,))[0]
+    reached = (connection.scope.get("server") or (None,))[0]
+    if name in ("localhost", public, reached) or _is_loopback(name):
+        return
+    if not (access == "agent" and name in _FROM_CONTAINERS):
+        raise HutchError(
+            "forbidden",
+            f"this server is not known as {given[:200]!r}",
+            "if that name is yours, give its address to `hutch serve --url`",
+        )
+
+
+def _is_loopback(name: str) -> bool:
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False
+
+
+def _check_origin(origin: str, host: str, url: str) -> None:
+    """Here the port counts: another one of this machine may be an agent's preview."""
+    secure = url == f"https://{host}"
+    if origin != url and (secure or origin not in (f"http://{host}", f"https://{host}")):
+        raise HutchError(
+            "forbidden",
+            f"a page of {origin[:200]!r} may not call this server",
+            "if that is this server behind a proxy, give its address to `hutch serve --url`",
+        )
+
+
+def _check_cookie(connection: HTTPConnection, token: str) -> None:
+    name, value = tokens.cookie(token)
+    if not tokens.same(connection.cookies.get(name, ""), value):
+        raise HutchError("unauthorized", "this needs a token", _LINK)
+    # A browser adds the cookie whichever page asks, so the request has to show that ours did.
+    reads = connection.scope.get("method") in ("GET", "HEAD")
+    foreign = connection.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    if foreign or not (reads or "origin" in connection.headers):
+        raise HutchError(
+            "forbidden", "the cookie counts only on this server's own page", "send `Authorization: Bearer`"
+        )

@@ -1,0 +1,91 @@
+"""How a route is declared. Dispatch, the checks of access and the OpenAPI document all read this."""
+
+import asyncio
+import typing
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, Literal, TypeVar
+
+from msgspec import Struct
+from starlette.requests import HTTPConnection
+
+from hutch.client.session import Session
+from hutch.model.errors import HutchError
+from hutch.web.hub import Hub
+
+T = TypeVar("T")
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+
+# `public` holds no data; `owner` takes the token or its cookie; `agent` takes a session's token alone.
+Access = Literal["public", "owner", "agent"]
+WEBSOCKET = "WEBSOCKET"
+
+
+class Route(Struct, frozen=True):
+    """The handler takes a Call. It may also take `session`, `query` and `body`, by those names."""
+
+    method: str
+    path: str
+    access: Access | None
+    handler: Callable[..., Awaitable[Any]]
+    types: dict[str, Any]  # the handler's annotations
+    status: int
+    media: str
+
+
+class Table(list[Route]):
+    def route(
+        self,
+        method: str,
+        path: str,
+        *,
+        access: Access | None = None,
+        status: int = 200,
+        media: str = "application/json",
+    ) -> Callable[[Handler], Handler]:
+        """Leaving `access` out opens nothing: it stops the server from starting."""
+
+        def add(handler: Handler) -> Handler:
+            self.append(Route(method, path, access, handler, typing.get_type_hints(handler), status, media))
+            return handler
+
+        return add
+
+
+class Call:
+    """One request, HTTP or WebSocket."""
+
+    def __init__(self, hub: Hub, connection: HTTPConnection) -> None:
+        self.hub, self.connection = hub, connection
+        self.threads = hub.threads
+        self.path: dict[str, str] = connection.path_params
+        self.agent_of: str | None = None  # the id of the session whose token was given
+        self.passed_on = False  # a report has gone to the keeper, which notes its own refusals
+        self._dismissal = hub.dismissal  # as of before the token is checked
+
+    async def _hang_up(self) -> None:
+        while (await self.connection.receive())["type"] != "http.disconnect":  # type: ignore[attr-defined]
+            pass
+
+    async def while_wanted(self, work: Coroutine[Any, Any, T], rival: Awaitable[None] | None = None) -> T:
+        """Do the work, unless the token is rotated, the server stops, or the client hangs up.
+
+        A `rival` takes over the reading of the connection, and returns at a hang-up.
+        """
+        task, other = asyncio.create_task(work), asyncio.ensure_future(rival or self._hang_up())
+        try:
+            racing: list[asyncio.Future[Any]] = [task, other, self._dismissal]
+            await asyncio.wait(racing, return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                return task.result()
+            if other.done():
+                other.result()
+        finally:
+            task.cancel()
+            other.cancel()
+            await asyncio.gather(task, other, return_exceptions=True)
+        reason = self._dismissal.result() if self._dismissal.done() else "the client hung up"
+        raise HutchError("interrupted", reason, "the session goes on untouched; connect again")
+
+    async def wait(self, session: Session, work: Callable[[], T]) -> T:
+        """A verb that may wait for ever."""
+        return await self.while_wanted(self.threads.wait(session, work))

@@ -1,0 +1,184 @@
+"""The verbs of the Python API, as routes. The docstrings go into the OpenAPI document."""
+
+import os
+import re
+from collections.abc import Callable
+
+from msgspec.structs import asdict
+
+from hutch.client import listing, start
+from hutch.client.session import Session
+from hutch.model.build import BUILD
+from hutch.model.errors import HutchError
+from hutch.model.records import Record, Request, Turn
+from hutch.model.screen import Screen
+from hutch.web import matching, shapes
+from hutch.web.routes import Call, Table
+
+routes = Table()
+ONE = "/api/sessions/{session}"
+
+
+def _then_record(session: Session, verb: Callable[[], object]) -> Callable[[], Record]:
+    def work() -> Record:
+        verb()
+        return session.record()
+
+    return work
+
+
+@routes.route("GET", "/api/server", access="owner")
+async def server(call: Call) -> shapes.Server:
+    """Which server this is."""
+    return shapes.Server(call.hub.url, os.getpid(), BUILD)
+
+
+@routes.route("GET", "/api/sessions", access="owner")
+async def sessions(call: Call, query: shapes.Where) -> list[Record]:
+    """All sessions, those that need you first."""
+    pairs = (each.partition("=") for each in query.where)
+    where = [(key, wanted if equals else None) for key, equals, wanted in pairs]
+    return await call.threads.short(lambda: listing.records(call.hub.home, where))
+
+
+@routes.route("GET", "/api/inbox", access="owner")
+async def inbox(call: Call, query: shapes.Where) -> list[Request]:
+    """The open requests of all sessions."""
+    return [request for record in await sessions(call, query) for request in record.requests]
+
+
+@routes.route("POST", "/api/sessions", access="owner", status=201)
+async def run(call: Call, body: shapes.Run) -> Record:
+    """Start a program in a new session."""
+    return await call.threads.long(lambda: start.run(**asdict(body)).record())
+
+
+@routes.route("GET", ONE, access="owner")
+async def show(call: Call, session: Session) -> Record:
+    """One session."""
+    return await call.threads.short(session.record)
+
+
+@routes.route("DELETE", ONE, access="owner")
+async def remove(call: Call, session: Session, query: shapes.Force) -> shapes.Done:
+    """Forget a session. A live one is refused, or with `force` stopped first."""
+    await call.threads.long(lambda: session.remove(force=query.force))
+    return shapes.Done()
+
+
+@routes.route("GET", ONE + "/explain", access="owner")
+async def explain(call: Call, session: Session) -> list[str]:
+    """The evidence that decided the state. Prose, with no promise of form."""
+    return await call.threads.short(session.explain)
+
+
+@routes.route("GET", ONE + "/screen", access="owner")
+async def screen(call: Call, session: Session, query: shapes.ScreenQuery) -> Screen:
+    """The screen, after up to `history` rows of scrollback. It works after the end."""
+    return await call.threads.short(lambda: session.screen(query.history, ansi=query.ansi, cells=query.cells))
+
+
+@routes.route("POST", ONE + "/send", access="owner")
+async def send(call: Call, session: Session, body: shapes.Send) -> Turn:
+    """Give the agent a prompt. Answers once the agent has taken it, or it is queued."""
+    return await call.wait(
+        session, lambda: session.send(body.text, idempotency_key=body.idempotency_key, timeout=body.timeout)
+    )
+
+
+@routes.route("GET", ONE + "/turns/{turn}", access="owner")
+async def turn(call: Call, session: Session, query: shapes.TurnQuery) -> Turn:
+    """The turn with this id, or the `last`. With `wait`, once it has finished."""
+    if not re.fullmatch(r"last|[0-9]{1,15}", given := call.path["turn"]):
+        raise HutchError("usage", f"{given[:80]!r} is not a turn", "give its number, or `last`")
+    number = None if given == "last" else int(given)
+    if query.wait:
+        return await call.wait(session, lambda: session.turn(number).wait(query.timeout))
+    if query.timeout is not None:
+        raise HutchError("usage", "a time-out needs a wait", "add wait=true")
+    return await call.threads.short(lambda: session.turn(number))
+
+
+@routes.route("POST", ONE + "/wait", access="owner")
+async def wait(call: Call, session: Session, body: shapes.Wait) -> Record:
+    """Wait for a state, for text on the screen, or until the session has settled."""
+    if body.match is not None:
+        return await call.while_wanted(matching.wait(call.threads, session, body))
+    return await call.wait(session, lambda: session.wait(*body.states, timeout=body.timeout))
+
+
+@routes.route("POST", ONE + "/keys", access="owner")
+async def keys(call: Call, session: Session, body: shapes.Keys) -> shapes.Done:
+    """Type, with no checks."""
+    if re.search("[\ud800-\udc7f\udd00-\udfff]", body.text):  # the others stand for bytes, as in Python
+        raise HutchError("usage", "the text holds half of a surrogate pair", "send whole characters")
+    await call.threads.long(lambda: session.keys(*body.keys, text=body.text))
+    return shapes.Done()
+
+
+@routes.route("POST", ONE + "/interrupt", access="owner")
+async def interrupt(call: Call, session: Session, body: shapes.Timed) -> Record:
+    """End the running turn, and mark queued ones `undelivered`."""
+    return await call.threads.long(_then_record(session, lambda: session.interrupt(timeout=body.timeout)))
+
+
+@routes.route("POST", ONE + "/stop", access="owner")
+async def stop(call: Call, session: Session, body: shapes.Stop) -> Record:
+    """End every process of the session. The record stays."""
+    return await call.threads.long(
+        _then_record(session, lambda: session.stop(body.grace, timeout=body.timeout))
+    )
+
+
+@routes.route("POST", ONE + "/resume", access="owner")
+async def resume(call: Call, session: Session) -> Record:
+    """Bring an ended agent's conversation back, with the server's environment."""
+    return await call.threads.long(_then_record(session, session.resume))
+
+
+@routes.route("POST", ONE + "/reload", access="owner")
+async def reload(call: Call, session: Session) -> shapes.Reloaded:
+    """Move the session to the installed build and its cards."""
+    return shapes.Reloaded(await call.threads.long(session.reload))
+
+
+@routes.route("POST", ONE + "/visit", access="owner")
+async def visit(call: Call, session: Session) -> Record:
+    """Say that a person has looked, which clears a need of `done` or `failed` as attaching does."""
+    return await call.threads.short(_then_record(session, session._visit))
+
+
+@routes.route("POST", ONE + "/rename", access="owner")
+async def rename(call: Call, session: Session, body: shapes.Rename) -> Record:
+    """Give the session another name."""
+    return await call.threads.short(_then_record(session, lambda: session.rename(body.name)))
+
+
+@routes.route("POST", ONE + "/meta", access="owner")
+async def meta(call: Call, session: Session, body: shapes.MetaChanges) -> dict[str, str]:
+    """Change the session's meta, and give all of it."""
+    return await call.threads.short(lambda: session.meta(body.changes))
+
+
+@routes.route("POST", ONE + "/resize", access="owner")
+async def resize(call: Call, session: Session, body: shapes.Resize) -> Record:
+    """Change the size of the session's terminal."""
+    return await call.threads.short(_then_record(session, lambda: session.resize(body.cols, body.rows)))
+
+
+@routes.route("POST", ONE + "/requests/{request}/approve", access="owner")
+async def approve(call: Call, session: Session) -> Request:
+    """Allow it, once. The first answer wins."""
+    return await call.threads.long(lambda: session.approve(call.path["request"]))
+
+
+@routes.route("POST", ONE + "/requests/{request}/deny", access="owner")
+async def deny(call: Call, session: Session, body: shapes.Deny) -> Request:
+    """Refuse it. `message` tells the agent why."""
+    return await call.threads.long(lambda: session.deny(call.path["request"], body.message))
+
+
+@routes.route("POST", ONE + "/requests/{request}/answer", access="owner")
+async def answer(call: Call, session: Session, body: shapes.Answer) -> Request:
+    """Choose one of its options."""
+    return await call.threads.long(lambda: session.answer(call.path["request"], body.choice))
