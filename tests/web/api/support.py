@@ -70,11 +70,13 @@ class Server:
             return Reply(reply.status, reply.headers, reply.read())
 
     def get(self, path):
-        assert (reply := self.call("GET", f"/api/{path}")).status == 200, reply
+        reply = self.call("GET", f"/api/{path}")
+        assert reply.status == 200, reply
         return reply.json
 
     def post(self, path, **body):
-        assert (reply := self.call("POST", f"/api/{path}", body)).status in (200, 201), reply
+        reply = self.call("POST", f"/api/{path}", body)
+        assert reply.status in (200, 201), reply
         return reply.json
 
     def cookie(self):
