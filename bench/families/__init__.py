@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from bench.families import acp, echo, flood, listing, memory, reload, screen, start, status
+from bench.families import acp, echo, flood, listing, memory, reload, screen, start, status, web
 from bench.lab import Lab
 from bench.report import Row
 
@@ -24,5 +24,8 @@ FAMILIES = {
     "run": Family(start.measure, "`hutch run -d`"),
     "reload": Family(reload.measure, "the pause during `hutch reload`"),
     "memory": Family(memory.measure, "a keeper's memory and wake-ups"),
+    "web": Family(
+        web.measure, "from a change of state to /api/watch, and the idle server, with 200 sessions"
+    ),
     "acp": Family(acp.measure, "the acp lane, against acpx; only under tests/rig/isolated"),
 }

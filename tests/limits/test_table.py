@@ -32,7 +32,7 @@ ROWS = {
     "Events that wait": [journal.UNWRITTEN_BYTES, 2 * journal.UNWRITTEN_BYTES],
     "`doctor`": [limits.CHECK_SECONDS, limits.VERSION_SECONDS, limits.KEEPER_SECONDS],
     "HTTP: a request": [limits.HTTP_BODY_BYTES, limits.HTTP_REPORT_BYTES],
-    "HTTP: short calls": [limits.HTTP_CALLS, limits.HTTP_WAITS, limits.HTTP_STREAMS],
+    "HTTP: calls": [limits.HTTP_CALLS, limits.HTTP_WAITS, limits.HTTP_STREAMS],
     "HTTP: events": [limits.HTTP_EVENTS, limits.HTTP_EVENT_BYTES],
     "A recording": [limits.CAST_BYTES],
     "A new build's rehearsal": [limits.REHEARSAL_SECONDS],

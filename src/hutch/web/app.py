@@ -102,10 +102,10 @@ class Endpoint:
                 if route.access == "agent" or call.agent_of:
                     await reports.note_refusal(call, error)
                 reply = replies.failure(error)
-            except (ClientDisconnect, HTTPException) as error:
-                if isinstance(error, HTTPException):
-                    raise
+            except ClientDisconnect:
                 return
+            except HTTPException:  # no such static file
+                raise
             except Exception as bug:
                 logging.getLogger("hutch").exception("%s %s failed", route.method, route.path)
                 hint = "report this as a bug, with the server's log"

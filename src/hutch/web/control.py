@@ -124,7 +124,7 @@ def take_place(home: Home, listen: str, url: str | None) -> Place:
 
 
 def announce(home: Home, url: str) -> None:
-    """For the server itself, once it answers."""
+    """For the server itself, once it handles its signals."""
     pid = os.getpid()
     here = Running(
         url=url, pid=pid, started=host.start_time(pid), boot=host.boot_id(), hostname=os.uname().nodename
@@ -137,11 +137,15 @@ def find(home: Home) -> Running | None:
     with files.reporting("look for the server"):
         if not files.is_locked(f"{home.path}/web/lock"):
             return None
-    try:
-        with open(f"{home.path}/web/server.json", "rb", opener=files.open_at_once) as file:
-            return msgspec.convert(codec.decode(file.read() or b""), Running)
-    except (OSError, ValueError, msgspec.ValidationError):
-        raise HutchError("wrong_state", "the server is still starting", "try again in a moment") from None
+    with (
+        contextlib.suppress(OSError, ValueError, msgspec.ValidationError),
+        open(f"{home.path}/web/server.json", "rb", opener=files.open_at_once) as file,
+    ):
+        running = msgspec.convert(codec.decode(file.read() or b""), Running)
+        # The file may be a dead server's, whose port is somebody else's by now.
+        if running.boot != host.boot_id() or host.start_time(running.pid) == running.started:
+            return running
+    raise HutchError("wrong_state", "the server is starting or ending just now", "try again in a moment")
 
 
 def require(home: Home) -> Running:
@@ -176,13 +180,12 @@ def stop(running: Running) -> None:
     except ProcessLookupError:
         return
     try:
+        if host.start_time(running.pid) != running.started:
+            return
         for number in (signal.SIGTERM, signal.SIGKILL):
             _signal(running, number)
             _signal(running, signal.SIGCONT)
-            if (
-                host.start_time(running.pid) != running.started
-                or select.select([ended], [], [], _STOP_WAIT)[0]
-            ):
+            if select.select([ended], [], [], _STOP_WAIT)[0]:
                 return
     finally:
         os.close(ended)

@@ -6,6 +6,7 @@ server from that.
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -20,28 +21,26 @@ from hutch.store.home import Home
 from hutch.web import shapes
 from hutch.web.threads import Threads
 
+_LOOK_EVERY = 1.0
 _ALLOWANCE = 10.0  # on top of the time-out, for the process to start and to answer
 
 
 async def wait(threads: Threads, session: Session, query: shapes.Wait) -> Record:
-    """It counts as one long call. Cancelling it kills the process."""
+    """It counts as one wait. Cancelling it kills the process."""
     lock, cancelled, children = threading.Lock(), False, list[subprocess.Popen[bytes]]()
 
     def work() -> bytes:
-        command = [sys.executable, "-P", "-m", __name__, session._home.path, session.id, session.name]
+        where = [str(os.getpid()), session._home.path, session.id, session.name]
+        command = [sys.executable, "-P", "-m", __name__, *where]
         with lock:
             if cancelled:
                 return b""
             children.append(child := subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-        with child:
-            assert child.stdin and child.stdout
-            child.stdin.write(codec.encode(query) + b"\n")
-            child.stdin.flush()
-            return child.stdout.read()
+        return child.communicate(codec.encode(query))[0]
 
     try:
         async with asyncio.timeout(None if query.timeout is None else query.timeout + _ALLOWANCE):
-            said = await threads.long(work)
+            said = await threads.endless(work)
     except TimeoutError:
         raise HutchError("timeout", "the pattern took too long to search", "simplify it") from None
     finally:
@@ -56,15 +55,12 @@ async def wait(threads: Threads, session: Session, query: shapes.Wait) -> Record
     return msgspec.convert(reply, Record)
 
 
-def _leave_with_the_server() -> None:
-    os.read(0, 1)
-    os._exit(1)
-
-
 def _main() -> None:
-    home, session_id, name = sys.argv[1:]
-    query = msgspec.convert(codec.decode(sys.stdin.buffer.readline()), shapes.Wait)
-    threading.Thread(target=_leave_with_the_server, daemon=True).start()
+    server, home, session_id, name = sys.argv[1:]
+    query = msgspec.convert(codec.decode(sys.stdin.buffer.read()), shapes.Wait)
+    # A killed server must not leave this behind. A search stops for signal handlers, but not for threads.
+    signal.signal(signal.SIGALRM, lambda *_: os.getppid() == int(server) or os._exit(1))
+    signal.setitimer(signal.ITIMER_REAL, _LOOK_EVERY, _LOOK_EVERY)
     reply: object
     try:
         reply = Session(Home(home), session_id, name).wait(
@@ -72,6 +68,7 @@ def _main() -> None:
         )
     except HutchError as error:
         reply = shapes.Failure(shapes.Problem(error.code, error.message, error.hint))
+    signal.setitimer(signal.ITIMER_REAL, 0)
     sys.stdout.buffer.write(codec.encode(reply))
 
 

@@ -28,7 +28,7 @@ async def _tell(call: Call, session_id: str, method: Method[P, Nothing], params:
         call.passed_on = True
         report_to(link.folder.file("callback.sock"), session_id, method, params)
 
-    await call.threads.long(work)  # a flood of reports must not hold up the owner's short calls
+    await call.threads.report(work)
 
 
 async def _report(call: Call, method: Method[P, Nothing], params: P) -> shapes.Done:
@@ -80,7 +80,7 @@ async def report_artifact(call: Call, body: shapes.ArtifactReport) -> shapes.Don
         artifacts.open_inside(directory := link.read().record.cwd, body.path).close()
         return os.path.join(directory, body.path)
 
-    path = await call.threads.long(locate)
+    path = await call.threads.report(locate)
     return await _report(
         call, methods.REPORT_ARTIFACT, Artifact(body.label or os.path.normpath(body.path), path)
     )

@@ -9,7 +9,7 @@ import contextlib
 import socket
 import time
 
-from starlette.websockets import WebSocket, WebSocketDisconnect
+from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
 from hutch.client.link import CALL_TIMEOUT, Ended
 from hutch.client.session import Session
@@ -108,6 +108,8 @@ async def terminal(call: Call, session: Session, query: shapes.TerminalQuery) ->
         try:
             await _copy(call, page, session, query.read_only)
         except HutchError as error:
+            if page.client_state is WebSocketState.DISCONNECTED:
+                return
             if error.code == "interrupted":
                 await page.close(1001, error.message)
                 return

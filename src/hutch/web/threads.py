@@ -1,4 +1,4 @@
-"""Runs the client's blocking verbs. Long calls have threads of their own, so they starve no short one."""
+"""Runs the client's blocking verbs in threads."""
 
 import asyncio
 import contextlib
@@ -56,29 +56,39 @@ class _CuttableLink(Link):
 
 
 class Threads:
+    """Each kind of call has threads of its own. Above all, no number of waits can hold up an answer."""
+
     def __init__(self) -> None:
-        self._short = ThreadPoolExecutor(limits.HTTP_CALLS, "short")
-        self._long = ThreadPoolExecutor(limits.HTTP_WAITS, "long")
+        self._short, self._slow, self._reports = (ThreadPoolExecutor(limits.HTTP_CALLS) for _ in range(3))
+        self._waits = ThreadPoolExecutor(limits.HTTP_WAITS)
         self._free = threading.Semaphore(limits.HTTP_WAITS)
 
     async def short(self, work: Callable[[], T]) -> T:
         """For what waits for nothing but the disk or a keeper."""
         return await asyncio.wrap_future(self._short.submit(work))
 
-    async def long(self, work: Callable[[], T]) -> T:
-        """For what waits for a program. Past the limit it is refused: in a queue it could wait for ever."""
+    async def slow(self, work: Callable[[], T]) -> T:
+        """For what waits for a program, and gives up by itself."""
+        return await asyncio.wrap_future(self._slow.submit(work))
+
+    async def report(self, work: Callable[[], T]) -> T:
+        """For what an agent's token can cause."""
+        return await asyncio.wrap_future(self._reports.submit(work))
+
+    async def endless(self, work: Callable[[], T]) -> T:
+        """For what may wait for ever. Past the limit it is refused, since its turn might never come."""
         if not self._free.acquire(blocking=False):
             raise HutchError(
                 "busy", f"{limits.HTTP_WAITS} calls are waiting", "follow /api/watch in place of many waits"
             )
-        future = self._long.submit(work)
+        future = self._waits.submit(work)
         future.add_done_callback(lambda _: self._free.release())
         return await asyncio.wrap_future(future)
 
     async def wait(self, session: Session, work: Callable[[], T]) -> T:
-        """A long call on this handle, which ends when the task is cancelled."""
+        """An endless call on this handle, which ends when the task is cancelled."""
         session._link = link = _CuttableLink(session._link.folder)
         try:
-            return await self.long(work)
+            return await self.endless(work)
         finally:
             link.cut()

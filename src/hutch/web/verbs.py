@@ -50,7 +50,7 @@ async def inbox(call: Call, query: shapes.Where) -> list[Request]:
 @routes.route("POST", "/api/sessions", access="owner", status=201)
 async def run(call: Call, body: shapes.Run) -> Record:
     """Start a program in a new session."""
-    return await call.threads.long(lambda: start.run(**asdict(body)).record())
+    return await call.threads.slow(lambda: start.run(**asdict(body)).record())
 
 
 @routes.route("GET", ONE, access="owner")
@@ -62,7 +62,7 @@ async def show(call: Call, session: Session) -> Record:
 @routes.route("DELETE", ONE, access="owner")
 async def remove(call: Call, session: Session, query: shapes.Force) -> shapes.Done:
     """Forget a session. A live one is refused, or with `force` stopped first."""
-    await call.threads.long(lambda: session.remove(force=query.force))
+    await call.threads.slow(lambda: session.remove(force=query.force))
     return shapes.Done()
 
 
@@ -112,20 +112,20 @@ async def keys(call: Call, session: Session, body: shapes.Keys) -> shapes.Done:
     """Type, with no checks."""
     if re.search("[\ud800-\udc7f\udd00-\udfff]", body.text):  # the others stand for bytes, as in Python
         raise HutchError("usage", "the text holds half of a surrogate pair", "send whole characters")
-    await call.threads.long(lambda: session.keys(*body.keys, text=body.text))
+    await call.threads.slow(lambda: session.keys(*body.keys, text=body.text))
     return shapes.Done()
 
 
 @routes.route("POST", ONE + "/interrupt", access="owner")
 async def interrupt(call: Call, session: Session, body: shapes.Timed) -> Record:
     """End the running turn, and mark queued ones `undelivered`."""
-    return await call.threads.long(_then_record(session, lambda: session.interrupt(timeout=body.timeout)))
+    return await call.threads.slow(_then_record(session, lambda: session.interrupt(timeout=body.timeout)))
 
 
 @routes.route("POST", ONE + "/stop", access="owner")
 async def stop(call: Call, session: Session, body: shapes.Stop) -> Record:
     """End every process of the session. The record stays."""
-    return await call.threads.long(
+    return await call.threads.slow(
         _then_record(session, lambda: session.stop(body.grace, timeout=body.timeout))
     )
 
@@ -133,13 +133,13 @@ async def stop(call: Call, session: Session, body: shapes.Stop) -> Record:
 @routes.route("POST", ONE + "/resume", access="owner")
 async def resume(call: Call, session: Session) -> Record:
     """Bring an ended agent's conversation back, with the server's environment."""
-    return await call.threads.long(_then_record(session, session.resume))
+    return await call.threads.slow(_then_record(session, session.resume))
 
 
 @routes.route("POST", ONE + "/reload", access="owner")
 async def reload(call: Call, session: Session) -> shapes.Reloaded:
     """Move the session to the installed build and its cards."""
-    return shapes.Reloaded(await call.threads.long(session.reload))
+    return shapes.Reloaded(await call.threads.slow(session.reload))
 
 
 @routes.route("POST", ONE + "/visit", access="owner")
@@ -169,16 +169,16 @@ async def resize(call: Call, session: Session, body: shapes.Resize) -> Record:
 @routes.route("POST", ONE + "/requests/{request}/approve", access="owner")
 async def approve(call: Call, session: Session) -> Request:
     """Allow it, once. The first answer wins."""
-    return await call.threads.long(lambda: session.approve(call.path["request"]))
+    return await call.threads.slow(lambda: session.approve(call.path["request"]))
 
 
 @routes.route("POST", ONE + "/requests/{request}/deny", access="owner")
 async def deny(call: Call, session: Session, body: shapes.Deny) -> Request:
     """Refuse it. `message` tells the agent why."""
-    return await call.threads.long(lambda: session.deny(call.path["request"], body.message))
+    return await call.threads.slow(lambda: session.deny(call.path["request"], body.message))
 
 
 @routes.route("POST", ONE + "/requests/{request}/answer", access="owner")
 async def answer(call: Call, session: Session, body: shapes.Answer) -> Request:
     """Choose one of its options."""
-    return await call.threads.long(lambda: session.answer(call.path["request"], body.choice))
+    return await call.threads.slow(lambda: session.answer(call.path["request"], body.choice))

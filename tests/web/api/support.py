@@ -84,10 +84,7 @@ class Server:
         return {"Cookie": reply.headers["Set-Cookie"].partition(";")[0]}
 
     def agent_token(self, name):
-        return self.report_to(name)["token"]
-
-    def report_to(self, name):
-        return json.loads(self.cli("report", "token", name, "--json").stdout)
+        return json.loads(self.cli("report", "token", name, "--json").stdout)["token"]
 
     @contextlib.contextmanager
     def stream(self, path, headers=None):

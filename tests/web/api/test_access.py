@@ -1,0 +1,149 @@
+"""Who gets in. The routes come from the application's own table, so a new one is covered at once."""
+
+import re
+import socket
+from pathlib import Path
+
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+import hutch
+from hutch.web import app
+from hutch.web.routes import WEBSOCKET, Table
+from tests.support import PATIENCE
+from tests.web.api.support import Reply, bearer
+
+REPORTS = {f"/api/agent/{kind}" for kind in ("events", "previews", "artifacts", "quota")}
+
+
+def served():
+    """Each method and path that the router has."""
+    for entry in app.build(None, app.ROUTES).routes:
+        assert isinstance(entry.endpoint, app.Endpoint)
+        yield from ((method, entry.path) for method in entry.endpoint.routes)
+
+
+def knock(server, method, path, headers):
+    """It names a session that does not exist, or sends a field that none has, so nothing is changed."""
+    path = re.sub(r"\{.*?\}", "absent", path)
+    if method != WEBSOCKET:
+        return server.call(method, f"{path}?unknown=1", headers=headers)
+    with pytest.raises(InvalidStatus) as refused, server.terminal("absent", "?unknown=1", headers):
+        pass
+    return Reply(refused.value.response.status_code, None, refused.value.response.body)
+
+
+def test_every_route_opens_to_its_own_token_and_no_other(server):
+    hutch.run(["cat"], name="box")
+    agent, routes = server.agent_token("box"), list(served())
+    assert {path for _, path in routes if not path.startswith("/api/")} == {
+        "/",
+        "/login",
+        "/static/{path:path}",
+    }
+    assert {path for _, path in routes} > REPORTS
+    own_page = server.cookie() | {"Origin": server.url}
+    strangers = [{}, bearer(""), bearer("é"), bearer(server.token[:-1]), bearer(agent[:13] + "0" * 64)]
+    strangers += [{"Cookie": own_page["Cookie"].partition("=")[0] + "=" + agent}]
+    for method, path in routes:
+        if not path.startswith("/api/"):
+            continue
+        for headers in strangers:
+            assert knock(server, method, path, headers).refusal == (401, "unauthorized"), path
+        for headers in (bearer(agent), bearer(server.token), own_page):
+            admitted = (headers == bearer(agent)) == (path in REPORTS)
+            expected = (400, "usage") if admitted else (403, "forbidden")
+            assert knock(server, method, path, headers).refusal == expected, (path, headers)
+
+
+def test_a_route_that_declares_no_access_stops_the_server():
+    table = Table()
+
+    @table.route("GET", "/api/forgotten")
+    async def forgotten(call) -> None:
+        pass
+
+    with pytest.raises(TypeError, match="GET /api/forgotten does not declare its access"):
+        app.build(None, [*app.ROUTES, *table])
+
+
+def test_every_url_that_is_shipped_reaches_its_handler(server):
+    docs = (Path(__file__).parents[3] / "docs/http.md").read_text()
+    written = set(re.findall(r"`(GET|POST|DELETE) (/api/[\w/.]+)", docs))
+    document = server.get("openapi.json")["paths"]
+    described = {(method.upper(), path) for path in document for method in document[path]}
+    assert {(m, re.sub(r"/[A-Z]+\b", "/*", path)) for m, path in written} == {
+        (m, re.sub(r"\{\w+\}", "*", path)) for m, path in described
+    }
+    for method, path in written:
+        if not path.endswith("/terminal"):
+            assert server.call(method, path, headers={}).status == 401, path
+    folder = Path(app.__file__).with_name("page")
+    for file in folder.rglob("*.*"):
+        reply = server.call("GET", f"/static/{file.relative_to(folder)}", headers={})
+        assert reply.body == file.read_bytes()
+        assert "default-src 'self';" in reply.headers["Content-Security-Policy"]
+        if file.suffix in (".js", ".html", ".css") and file.parent == folder:
+            for path in re.findall(r"[\"`](/(?:api|static)/[\w/.-]*\w)[\"`?]", file.read_text()):
+                if "/vendor/" in path and not (folder / "vendor").exists():
+                    continue  # a source tree that has not been built
+                assert server.call("GET", path, headers={}).status in (200, 401, 405), (file, path)
+    for path in ("../tokens.py", "%2e%2e/tokens.py", "/etc/passwd", "a%00b", "x" * 5000):
+        assert server.call("GET", f"/static/{path}", headers={}).refusal == (404, "not_found")
+
+
+def test_host_and_origin_are_checked(unstarted):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        unstarted.port = probe.getsockname()[1]
+    server = unstarted.start("--url", "https://Desk.example:443/")
+    assert server.url == "https://desk.example"
+    hutch.run(["cat"], name="cat")
+    here, token, cookie = f"http://127.0.0.1:{server.port}", bearer(server.token), server.cookie()
+
+    def write(headers):
+        return server.call("POST", "/api/sessions/cat/meta", {"changes": {}}, headers).status
+
+    for host in ("localhost:9", "[::1]:9", "DESK.example"):
+        assert write(token | {"Host": host}) == 200
+    for host in ("other.example", "localhost.other.example", "127.0.0.1@x", "", "host.docker.internal"):
+        assert write(token | {"Host": host}) == 403
+        assert server.call("GET", f"/login?token={server.token}", headers={"Host": host}).status == 403
+
+    for origin in (here, server.url):
+        assert write(cookie | {"Origin": origin}) == 200
+        with server.terminal("cat", headers=cookie | {"Origin": origin}) as terminal:
+            assert "size" in terminal.recv(PATIENCE)
+    for wrong in (
+        {},
+        *({"Origin": each} for each in ("null", "http://127.0.0.1:9", "https://other.example")),
+    ):
+        assert write(cookie | wrong) == 403
+        with pytest.raises(InvalidStatus, match="403"), server.terminal("cat", headers=cookie | wrong):
+            pass
+    assert write(cookie | {"Host": "desk.example", "Origin": "http://desk.example"}) == 403
+    assert write(token | {"Origin": "https://other.example"}) == 403
+    assert server.call("GET", "/api/inbox", headers=cookie).status == 200
+    assert server.call("GET", "/api/inbox", headers=cookie | {"Sec-Fetch-Site": "same-site"}).status == 403
+
+    login = server.call("GET", f"/login?token={server.token}", headers={"Host": "desk.example"})
+    assert (login.status, login.headers["Location"]) == (303, "/")
+    assert {"HttpOnly", "Secure", "SameSite=strict"} <= set(login.headers["Set-Cookie"].split("; "))
+    assert server.token not in login.headers["Set-Cookie"]
+    for accept in ("text/html", "*/*"):
+        refused = server.call("GET", "/login?token=%ff", headers={"Accept": accept})
+        assert (refused.status, refused.headers["Set-Cookie"]) == (401, None)
+
+
+def test_rotating_the_token_ends_all_that_the_old_one_opened(cli, server):
+    hutch.run(["cat"], name="cat")
+    old = [bearer(server.token), server.cookie()]
+    agent = bearer(server.agent_token("cat"))
+    with server.stream("watch") as news, server.terminal("cat") as terminal:
+        server.token = cli.json("serve", "--rotate-token")["token"]
+        assert "sessions" in dict(news)  # which reads to the end
+        with pytest.raises(ConnectionClosed, match="rotated"):
+            while True:
+                terminal.recv(PATIENCE)
+    assert [server.call("GET", "/api/inbox", headers=each).status for each in old] == [401, 401]
+    assert server.call("POST", "/api/agent/events", {"state": "idle"}, agent).status == 401
+    assert server.get("inbox") == []

@@ -1,0 +1,127 @@
+"""Streams and waits, when the server dies, the reader is slow or gone, or there are too many."""
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+from pathlib import Path
+
+import hutch
+from hutch.model import limits
+from tests.support import PATIENCE, alive, eventually, python
+from tests.web.api.support import scripted
+
+# Each line that is typed makes that many events. Under the rate at which a keeper skips reports.
+FLICKER = """
+import time
+while count := int(input()):
+    for state in ("working", "idle") * (count // 2):
+        print(f"\\x1b]7501;state={state}\\x1b\\\\", end="", flush=True)
+        time.sleep(0.012)
+"""
+
+
+def test_events_resume_across_a_kill_with_none_lost_or_doubled(cli, server):
+    session, heard = hutch.run(python(FLICKER), name="busy"), []
+    for _ in range(2):
+        resumed = {"Last-Event-ID": str(heard[-1]["seq"])} if heard else {}
+        with server.stream("sessions/busy/events/stream?after=0", resumed) as events:
+            session.write(b"60\r")
+            heard += [event for _, event in itertools.islice(events, 15)]
+            server.kill()
+            heard += [event for _, event in events]
+        server.start()
+    with server.stream(f"sessions/busy/events/stream?after={heard[-1]['seq']}") as events:
+        session.write(b"0\r")
+        *rest, end = events
+    assert end == ("end", {})
+    assert heard + [event for _, event in rest] == cli.events("busy")
+
+
+def test_a_lost_session_ends_its_streams_and_damage_is_told(cli, server):
+    record = hutch.run(["cat"], name="cat").record()
+    with (
+        server.stream("watch") as news,
+        server.stream("sessions/cat/events/stream?after=-1") as events,
+        server.terminal("cat") as terminal,
+    ):
+        terminal.recv(PATIENCE)
+        os.kill(record.keeper_pid, signal.SIGKILL)
+        assert [name for name, _ in events] == ["message", "end"]
+        assert json.loads([*terminal][-1])["reason"] == "lost"
+        assert next(data for name, data in news if name == "session")["state"] == "lost"
+        cli("stop", "cat")
+        (damaged := cli.home / "damaged").write_text("{")
+        damaged.rename(cli.home / "sessions" / record.id / "record.json")
+        assert next(data for name, data in news if name == "faults")[0]["id"] == record.id
+
+
+def descriptors(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def test_waits_starve_nothing_and_end_when_their_clients_hang_up(server):
+    session = scripted()
+    keeper, wait = session.record().keeper_pid, ("POST", "/api/sessions/agent/wait")
+    session.send("run the tests")
+    [request] = session.wait("blocked", timeout=PATIENCE).requests
+    at_rest = descriptors(keeper)
+    with contextlib.ExitStack() as clients:
+        for _ in range(limits.HTTP_WAITS):
+            clients.callback(server.ask(*wait, {"states": ["exited"]}).close)
+        eventually(lambda: descriptors(keeper) >= at_rest + limits.HTTP_WAITS - 2)
+        eventually(lambda: server.call("GET", "/api/sessions/agent/turns/9?wait=true").status == 429)
+        assert server.get("sessions/agent")["state"] == "blocked"
+        assert server.post(f"sessions/agent/requests/{request.id}/deny")["id"] == request.id
+    eventually(lambda: descriptors(keeper) <= at_rest)
+    assert server.post("sessions/agent/wait", states=["idle"])["state"] == "idle"
+    assert server.call(*wait, {"states": ["exited"], "timeout": 0}).refusal == (504, "timeout")
+
+
+def test_streams_are_limited_and_freed(server):
+    with contextlib.ExitStack() as clients:
+        for _ in range(limits.HTTP_STREAMS):
+            clients.enter_context(server.stream("watch"))
+        assert server.call("HEAD", "/api/watch").status == 429
+        assert server.get("sessions") == []
+    eventually(lambda: server.call("HEAD", "/api/watch").status == 200)
+
+
+def searchers(server):
+    tasks = Path(f"/proc/{server.pid}/task").glob("*/children")
+    return [int(pid) for task in tasks for pid in task.read_text().split()]
+
+
+def test_a_pattern_that_never_finishes_holds_up_nothing_and_is_not_left_behind(server):
+    hutch.run(["sh", "-c", f"echo {'a' * 80}; cat"], name="cat")
+    wait = ("POST", "/api/sessions/cat/wait")
+    assert server.post("sessions/cat/wait", match="a{80}")["name"] == "cat"
+    assert server.call(*wait, {"match": "("}).refusal == (400, "usage")
+    for leave in ("client", "server"):
+        with contextlib.closing(server.ask(*wait, {"match": "(a+)+b"})):
+            [pid] = eventually(lambda: searchers(server))
+            assert server.get("sessions/cat")["state"] == "running"
+            if leave == "server":
+                server.kill()
+        eventually(lambda pid=pid: not alive(pid))
+
+
+def peak_mib(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def test_a_terminal_that_does_not_read_costs_the_server_no_memory_and_catches_up(server):
+    flood = (
+        "input()\nfor _ in range(640): print('\\x1b[H' + 'x' * 65536, end='')\nprint('\\nfinished'); input()"
+    )
+    session = hutch.run(python(flood), name="flood")
+    with server.terminal("flood", compression=None, max_queue=1) as terminal:
+        terminal.recv(PATIENCE)
+        before = peak_mib(server.pid)
+        terminal.send(b"\r")
+        session.wait(match="finished", timeout=PATIENCE)
+        received = b""
+        while b"finished" not in received[-(1 << 18) :]:
+            received += terminal.recv(PATIENCE)
+    assert len(received) < 30 * limits.MIB and peak_mib(server.pid) < before + 10
