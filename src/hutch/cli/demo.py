@@ -25,17 +25,7 @@ _INTRODUCTION = """\
 Three sessions of a scripted agent are running. It has no model, needs no account and touches no file.
 They live in a temporary home, apart from your own sessions, and are removed when the demo ends.
 """
-_THINGS_TO_TRY = """
-Type hutch commands here, with or without the word `hutch`. Some to try:
-
-  ls                             who needs you
-  inbox                          what `tests` wants to run
-  approve tests                  allow it without attaching
-  send docs "one more" --wait    give a prompt, and get the reply
-  attach refactor                join it; Ctrl-\\ detaches
-  interrupt refactor             end its turn
-  quit                           clean up and leave
-"""
+_GREETING = "Scripted agents, with no model. Try y, then s, Enter and ?. q cleans up."
 
 
 @contextlib.contextmanager
@@ -64,9 +54,7 @@ def _stage() -> Iterator[dict[str, Session]]:
 def _hutch(*words: str) -> int:
     sys.stdout.flush()
     with subprocess.Popen([sys.executable, "-P", "-m", "hutch", *words]) as command:
-        while True:
-            with contextlib.suppress(KeyboardInterrupt) if has_terminal() else contextlib.nullcontext():
-                return command.wait()
+        return command.wait()
 
 
 def _step(comment: str, *words: str) -> None:
@@ -88,42 +76,29 @@ def _walk_through(staged: dict[str, Session]) -> None:
     _step("The records stay until `rm`.", "ls")
 
 
-def _converse() -> None:
-    with contextlib.suppress(ImportError):
-        import readline  # noqa: F401 - gives `input` editing and history
+def _open_dashboard(staged: dict[str, Session]) -> int:
+    from hutch.dash.app import show
+    from hutch.dash.verbs import Preset
 
-    _hutch("ls")
-    print(_THINGS_TO_TRY)
-    while True:
-        try:
-            words = shlex.split(input("demo> "))
-        except ValueError as error:
-            print(error)
-            continue
-        except (EOFError, KeyboardInterrupt):
-            print()
-            return
-        words = words[words[:1] == ["hutch"] :]
-        if words in (["quit"], ["exit"]):
-            return
-        if words:
-            _hutch(*(["--help"] if words == ["help"] else words))
+    return show("hutch demo", _GREETING, Preset(_AGENT, staged["docs"].record().cwd, "scripted"))
 
 
 @click.command()
-def demo() -> None:
+def demo() -> int:
     """Try hutch on three scripted agents. It needs no account, and cleans up after itself.
 
-    On a terminal you type the commands. Otherwise it walks through them.
+    On a terminal it opens the dashboard. Otherwise it walks through the commands.
 
     \b
     Example:
       hutch demo
     """
+    status = 0
+    print(_INTRODUCTION, flush=True)
     with _stage() as staged:
-        print(_INTRODUCTION)
         if has_terminal():
-            _converse()
+            status = _open_dashboard(staged)
         else:
             _walk_through(staged)
     print("\nThe demo's sessions are gone. Start a real one with `hutch run claude`.")
+    return status

@@ -77,7 +77,8 @@ class _Commands(click.Group):
 def hutch(context: click.Context, version: bool) -> object:
     """Keep coding agents alive in sessions, and see which one needs you.
 
-    A SESSION is a name, an id, or four or more characters of an id. With no command, this is `ls`.
+    A SESSION is a name, an id, or four or more characters of an id. With no command, this is
+    the dashboard on a terminal, and otherwise `ls`.
 
     \b
     Example:
@@ -86,6 +87,12 @@ def hutch(context: click.Context, version: bool) -> object:
     """
     if context.invoked_subcommand:
         return None
+    if not version and os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb":
+        from hutch.dash.app import show
+
+        gc.freeze()
+        gc.enable()
+        return show()
     command = hutch.get_command(context, "version" if version else "ls")
     assert command is not None
     return context.invoke(command)

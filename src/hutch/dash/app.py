@@ -1,0 +1,297 @@
+"""The dashboard: events and keys in, one page out."""
+
+import asyncio
+import functools
+import os
+import re
+import signal
+import time
+
+from rich.text import Text
+from textual import events
+from textual.app import App, ComposeResult
+from textual.timer import Timer
+
+from hutch.client.branch import branch
+from hutch.client.terminal import has_terminal
+from hutch.client.watch import Changes, Watch
+from hutch.client.watch_async import watching
+from hutch.dash import ink, page
+from hutch.dash.form import Field, Form, Question
+from hutch.dash.guard import Guard
+from hutch.dash.jobs import Jobs
+from hutch.dash.preview import Preview
+from hutch.dash.roster import Entry, Roster
+from hutch.dash.terminal import Driver, Tenancy
+from hutch.dash.verbs import Confirmation, Preset, Verbs
+from hutch.model.errors import HutchError
+from hutch.model.records import Request
+from hutch.model.text import safe
+
+_TICK = 10.0  # for the ages, which are shown in minutes, and the branches
+_FRAME = 0.03  # events that come within this time are drawn together
+_FAR = 10**9
+_ROWS = {"up": -1, "k": -1, "down": 1, "j": 1, "home": -_FAR, "g": -_FAR, "end": _FAR, "G": _FAR}
+# With the kitty protocol, the Shift of a capital letter comes as a key of its own.
+_MODIFIER = re.compile(r"((left|right)_(shift|control|alt|super|hyper|meta)|_lock|level._shift)\Z")
+_PAGES = {"pageup": -1, "pagedown": 1, " ": 1}
+
+
+def show(title: str = "hutch", greeting: str = "", preset: Preset | None = None) -> int:
+    """Returns the exit status."""
+    for stale in ("COLUMNS", "LINES"):  # Textual would believe them over the terminal
+        os.environ.pop(stale, None)
+    with Watch() as watch:
+        app = Dashboard(watch, title, greeting, preset)
+        asyncio.run(app.serve())
+    if app.bug:
+        raise app.bug
+    return 128 + app.tenancy.ended_by if app.tenancy.ended_by else 0
+
+
+class Dashboard(App[None], inherit_bindings=False):
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, watch: Watch, title: str, greeting: str, preset: Preset | None) -> None:
+        super().__init__(driver_class=Driver, ansi_color=True)
+        self.theme = "ansi-dark"
+        self.tenancy = Tenancy()
+        self.bug: Exception | None = None
+        self._watcher, self._roster, self._guard = watch, Roster(watch), Guard()
+        self._jobs = Jobs(self.call_later)
+        self._preview = Preview(watch.home, self._jobs, self._draw)
+        self._verbs = Verbs(watch.home, self._jobs, self._tell, self._choose_new, preset)
+        self._page, self._canvas = page.Page(self._roster, self._preview, title), page.Canvas()
+        self._form: Form | None = None
+        self._confirming: Confirmation | None = None
+        self._error: HutchError | None = None
+        self._note, self._awaited = greeting, ""
+        self._arming: Timer | None = None
+        self._due = self._quitting = self._reading_branches = False
+
+    async def serve(self) -> None:
+        leave = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, self.exit)
+        with self.tenancy.handling_signals(leave), watching(self._watcher, self._hear):
+            await self.run_async(mouse=False)  # which leaves selecting and copying to the terminal
+        self._preview.follow(None)
+
+    def _handle_exception(self, error: Exception) -> None:
+        """In place of Textual's traceback, which prints local variables and so the environment."""
+        self.bug = self.bug or error
+        self.panic()
+
+    def compose(self) -> ComposeResult:
+        yield self._canvas
+
+    def on_mount(self) -> None:
+        self.set_interval(_TICK, self._tick)
+        self.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._draw())
+        self._update()
+        self._read_branches()
+
+    def _hear(self, news: Changes | HutchError) -> None:
+        if isinstance(news, HutchError):
+            self._error = news
+        if not self._due:
+            self._due = True
+            asyncio.get_running_loop().call_later(_FRAME, self.call_later, self._update)
+
+    def _update(self) -> None:
+        self._due = False
+        self._roster.update()
+        if self._roster.choose(self._awaited):
+            self._awaited = ""
+        if any(record.cwd not in self._roster.branches for record in self._watcher.records.values()):
+            self._read_branches()
+        self._draw()
+
+    def _tick(self) -> None:
+        if not has_terminal():  # it hung up, and the signal went to another process
+            os.kill(os.getpid(), signal.SIGHUP)
+        self._page.table.forget_ages()
+        self._read_branches()
+        self._draw()
+
+    def _read_branches(self) -> None:
+        def done(found: dict[str, str | None] | HutchError) -> None:
+            self._reading_branches = False
+            self._roster.branches = found if isinstance(found, dict) else dict.fromkeys(directories)
+            self._update()
+
+        directories = {record.cwd for record in self._watcher.records.values()}
+        if not self._reading_branches:  # one directory on a dead mount must not pile up threads
+            self._reading_branches = True
+            self._jobs.run(lambda: {each: branch(each) for each in directories}, done)
+
+    def _tell(self, outcome: str | HutchError) -> None:
+        if isinstance(outcome, HutchError):
+            self._error, self._note, self._quitting = outcome, "", False
+        else:
+            self._note = outcome
+        if self._quitting and not self._verbs.pending:
+            self.exit()
+        self._draw()
+
+    def _choose_new(self, session_id: str) -> None:
+        self._awaited, self._roster.filter = session_id, ""
+        self._update()
+
+    def _foot(self, width: int) -> list[Text]:
+        if self._form:
+            return page.notes(self._error, "", width) if self._error else []
+        if asked := self._confirming:
+            keys = ink.keys([("y", asked.verb), ("any other key", "cancel")], width)
+            return [*ink.paragraph(asked.question, "bold red", width, "?"), keys]
+        doing = "; ".join(self._verbs.pending) + "…" if self._verbs.pending else ""
+        note = f"{doing} {'Quitting after that; q quits now.' if self._quitting else self._note}".strip()
+        return [*page.notes(self._error, note, width), self._page.keys(width, bool(self._error))]
+
+    def _draw(self) -> None:
+        width, height = self._canvas.size
+        if not width:
+            return
+        self._preview.follow(self._roster.chosen)
+        busy, now = bool(self._form or self._confirming), time.monotonic()
+        armed = not busy and self._guard.is_armed(now)
+        self._canvas.show(self._page.draw(width, height, self._foot(width), armed))
+        self._guard.show(shown := None if busy else self._page.shown)
+        if self._arming:
+            self._arming.stop()
+        if shown and self._guard.ready_at is None:
+            self.call_after_refresh(self._painted, shown)
+        elif self._guard.ready_at and not armed:
+            self._arming = self.set_timer(max(self._guard.ready_at - now, _FRAME), self._draw)
+
+    def _painted(self, shown: tuple[str, Request]) -> None:
+        self._guard.painted(shown, time.monotonic())
+        self._draw()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys are taken here, each to its end, so the `y` of a quickly typed `/my` is text and no answer."""
+        if not isinstance(event, events.Key | events.Paste):
+            await super().on_event(event)
+            return
+        if isinstance(event, events.Key) and _MODIFIER.search(event.key):
+            return
+        self._awaited = ""
+        try:
+            if self._form:
+                await self._fill(self._form, event)
+            elif isinstance(event, events.Key):
+                await self._press(event.character if event.is_printable else event.key, event.time)
+        except HutchError as error:
+            self._error = error
+        except OSError as error:
+            self._error = HutchError("storage", str(error), "check the file or directory that it names")
+        self._draw()
+
+    async def _fill(self, form: Form, event: events.Key | events.Paste) -> None:
+        question = form.question
+        if isinstance(event, events.Paste):
+            form.insert(event.text)
+        elif event.key in ("enter", "escape", "ctrl+c"):
+            try:
+                if event.key == "enter":
+                    question.submit(*form.values())
+                elif question.cancel:
+                    question.cancel()
+            except HutchError as error:
+                form.complain(error)
+            else:
+                self._form = None
+                await form.remove()
+            return
+        else:
+            await form.press(event)
+        if question.change:
+            question.change(*form.values())
+
+    async def _press(self, key: str | None, at: float) -> None:
+        confirming, self._confirming, self._note = self._confirming, None, ""
+        quitting, self._quitting = self._quitting, False
+        view, roster, asked = self._page, self._roster, None
+        if confirming:
+            if key == "y":
+                confirming.act()
+        elif key in ("q", "ctrl+c"):
+            self._quitting = True
+            if quitting or not self._verbs.pending:
+                self.exit()
+        elif key == "?" or view.helping:
+            view.helping = not view.helping
+        elif key in _ROWS or key in _PAGES:
+            rows = _ROWS.get(key) or _PAGES[key] * view.rows
+            if view.zoomed and view.sheet:
+                view.sheet.top += rows
+            else:
+                roster.move(rows)
+        elif key == "tab":
+            self._note = "" if roster.choose_next_in_need() else "No session here needs you."
+        elif key == "escape":
+            if not (self._error or view.zoomed):
+                self._filter("")
+            self._error, view.zoomed = None, False
+        else:
+            self._error = None
+            asked = self._act(key or "", at)
+        if isinstance(asked, Question):
+            self._form = Form(asked, self.size.width)
+            await self.screen.mount(self._form)
+            self._form.enter()
+        else:
+            self._confirming = asked
+
+    def _act(self, key: str, at: float) -> Question | Confirmation | None:
+        entry, verbs = self._roster.chosen, self._verbs
+        # Whatever the key, so that words which were meant for another window answer nothing.
+        admitted = self._guard.admits(at)
+        if key == "c":
+            return verbs.new()
+        if key == "/":
+            fields = [Field("/", safe(self._roster.filter), "name, state, agent, branch or directory")]
+            return Question("Filter", "keep", fields, self._filter, self._filter, lambda: self._filter(""))
+        if not entry:
+            return None
+        if key == "v":
+            self._page.zoomed = not self._page.zoomed
+        elif key == "enter":
+            self._join(entry)
+        elif key in ("y", "n", "N") or key.isdigit():
+            return self._answer(entry, key, admitted)
+        elif acting := {"i": verbs.interrupt, "R": verbs.resume}.get(key):
+            acting(entry)
+        elif asking := {"s": verbs.send, "r": verbs.rename}.get(key):
+            return asking(entry)
+        elif ending := {"x": verbs.stop, "D": verbs.remove}.get(key):
+            return ending(entry)
+        return None
+
+    def _filter(self, text: str) -> None:
+        self._roster.filter = text.strip()
+        self._roster.update()
+
+    def _answer(self, entry: Entry, key: str, admitted: bool) -> Question | None:
+        sheet = self._page.sheet
+        if not (sheet and self._page.shown == (entry.id, sheet.request)):
+            self._note = "No request is on show. Tab finds the next one."
+        elif not (option := sheet.answers.get(key.lower())):
+            self._note = f"This request has no answer on {key}."
+        elif self._page.cut and option.kind != "reject_once":
+            self._page.zoomed = True
+        elif not admitted:
+            self._note = f"Too soon, so nothing was answered. Read the request, then press {key} again."
+        elif key == "N":
+            return self._verbs.deny(entry, sheet.request, option)
+        else:
+            self._verbs.settle(entry, sheet.request, option)
+        return None
+
+    def _join(self, entry: Entry) -> None:
+        if not entry.live:
+            raise entry.fault or HutchError(
+                "wrong_state", f"{entry.name} is not live", "R resumes it, and v enlarges its last screen"
+            )
+        self._preview.follow(None)
+        self._guard.show(None)
+        self._error = self.tenancy.attach(entry.id, self.suspend())
+        self._tick()

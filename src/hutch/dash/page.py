@@ -1,0 +1,152 @@
+"""Lays the parts out on the terminal, and so knows exactly what is on show."""
+
+from rich.segment import Segment
+from rich.text import Text
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from hutch.dash import ink, table
+from hutch.dash.preview import Preview
+from hutch.dash.request import FRAME_ROWS, Sheet
+from hutch.dash.roster import Entry, Roster
+from hutch.model.errors import HutchError
+from hutch.model.records import Request
+
+_FEWEST_ROWS = 3  # of the list
+_PREVIEW_ROWS = 4  # that a long request leaves
+_REQUEST_ROWS, _REQUEST_COLUMNS = 5, 20  # in less, a request is not on show and cannot be answered
+_NOTE_ROWS = 6
+_AIRY_ROWS = 28  # with this much room, blank rows part the sections
+
+_HELP = (
+    ("↑ ↓  j k", "choose a session; also PgUp, PgDn, Home and End"),
+    ("Tab", "choose the next one that needs you"),
+    ("Enter", "attach; detaching comes back here"),
+    ("y", "allow the request on show, once"),
+    ("n  N", "deny it; deny it and say why"),
+    ("1-9", "pick one of its choices"),
+    ("v", "give the request, or else the preview, the whole window"),
+    ("s", "send a prompt"),
+    ("i", "interrupt the turn"),
+    ("c", "start a new session"),
+    ("r", "rename"),
+    ("x", "stop, after asking"),
+    ("R  D", "resume an ended session; remove it, after asking"),
+    ("/", "filter by name, state, need, agent, branch, directory or meta"),
+    ("Esc", "go back, or clear the error or the filter"),
+    ("q", "quit; the sessions go on"),
+)
+_EMPTY = (
+    ("c", "start one here"),
+    ("hutch run claude", "or from any shell; it shows up here at once"),
+    ("hutch demo", "try three scripted agents; no account needed"),
+)
+
+
+class Canvas(Widget):
+    """Shows lines, and repaints only those that changed."""
+
+    DEFAULT_CSS = "Canvas { height: 1fr; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: list[Text] = []
+
+    def show(self, lines: list[Text]) -> None:
+        old, self._lines = self._lines, lines
+        for y in range(max(len(old), len(lines))):
+            if old[y : y + 1] != lines[y : y + 1]:
+                self.refresh(Region(0, y, self.size.width, 1))
+
+    def render_line(self, y: int) -> Strip:
+        segments = self._lines[y].render(self.app.console) if y < len(self._lines) else ()
+        styled = Segment.apply_style(segments, self.rich_style)
+        return Strip(styled).adjust_cell_length(self.size.width, self.rich_style)
+
+
+class Page:
+    def __init__(self, roster: Roster, preview: Preview, title: str) -> None:
+        self._roster, self._preview, self._title = roster, preview, title
+        self.table = table.Table()
+        self.zoomed = self.helping = False
+        self.sheet: Sheet | None = None
+        self.shown: tuple[str, Request] | None = None  # a session's id, and its request
+        self.cut = False
+        self.rows = 1  # that a page key moves
+
+    def draw(self, width: int, height: int, foot: list[Text], armed: bool) -> list[Text]:
+        """`armed` is about the request that was `shown` before."""
+        was, self.shown = self.shown, None
+        room, entry = max(height - 1 - len(foot), 0), self._roster.chosen
+        if self.helping:
+            body = [ink.rule(width, "dim", "Keys"), *_pairs(_HELP)]
+        elif entry:
+            body = self._sessions(entry, width, room, was if armed else None)
+        elif self._roster.everyone:
+            body = [Text(), ink.line("   No session matches. ", ("Esc", "bold"), " clears the filter.")]
+        else:
+            body = [Text()] * max(room // 2 - 5, 1)
+            body += [ink.line(("   No sessions yet.", "bold")), Text()]
+            body += [ink.line("   A session keeps an agent alive after its terminal has closed.")]
+            body += [
+                ink.line("   Those that need you will come first in this list."),
+                Text(),
+                *_pairs(_EMPTY),
+            ]
+        body = body[:room] + [Text()] * (room - len(body))
+        return [table.heading(self._roster, self._title, width), *body, *foot]
+
+    def _sessions(self, entry: Entry, width: int, room: int, armed_for: object) -> list[Text]:
+        requests = entry.record.requests if entry.record and entry.live else []
+        request = requests[0] if requests else None
+        if self.sheet and self.sheet.request != request:
+            self.sheet, self.zoomed = None, False
+        if request and not (self.sheet and self.sheet.width == width):
+            self.sheet = Sheet(request, width)
+        lines: list[Text] = []
+        gap = [Text()] * (room >= _AIRY_ROWS and not self.zoomed)
+        self.rows = max(room - FRAME_ROWS - 2, 1)
+        if not self.zoomed:
+            self.rows = min(len(self._roster.listed), max(room * 2 // 5, _FEWEST_ROWS))
+            lines = gap + self.table.draw(self._roster, width, self.rows) + gap
+        left, warning = room - len(lines), table.warning(entry, width)
+        if sheet := self.sheet:
+            shares = not self.zoomed and sheet.height() > left >= _REQUEST_ROWS + _PREVIEW_ROWS
+            height = min(sheet.height(), left - _PREVIEW_ROWS * shares)
+            if height >= min(sheet.height(), _REQUEST_ROWS) and width >= _REQUEST_COLUMNS:
+                self.shown, self.cut = (entry.id, sheet.request), height < sheet.height() and not self.zoomed
+                lines += sheet.draw(height, len(requests), self.shown == armed_for, self.zoomed) + gap
+            else:
+                lines.append(ink.line((" No room for its request: v, or a larger window", "bold yellow")))
+        if (left := room - len(lines)) > 1:
+            lines += self._preview.draw(entry, warning, width, left)
+        return lines
+
+    def keys(self, width: int, failed: bool) -> Text:
+        entry, last = self._roster.chosen, [("?", "keys"), ("q", "quit")]
+        if self.helping:
+            return ink.keys([("Esc", "back")], width)
+        if not entry:
+            offered = [("c", "new")]
+        elif entry.live:
+            offered = [("Enter", "attach"), ("s", "send"), ("i", "interrupt"), ("x", "stop"), ("c", "new")]
+            offered += [("/", "filter"), ("Tab", "next in need"), ("r", "rename"), ("v", "enlarge")]
+        else:
+            offered = [("R", "resume")] * bool(entry.record) + [("x", "stop")] * (entry.state != "exited")
+            offered += [("D", "remove"), ("c", "new"), ("/", "filter"), ("Tab", "next in need")]
+        return ink.keys(
+            [("Esc", "dismiss" if failed else "back")] * (failed or self.zoomed) + offered, width, last
+        )
+
+
+def _pairs(pairs: tuple[ink.Key, ...]) -> list[Text]:
+    longest = max(len(key) for key, _ in pairs)
+    return [ink.line((f"   {key:{longest}}   ", "bold cyan"), does) for key, does in pairs]
+
+
+def notes(error: HutchError | None, note: str, width: int) -> list[Text]:
+    """One row at least, so that nothing moves when a note comes."""
+    if error:
+        return ink.problem(error, width)[:_NOTE_ROWS]
+    return [ink.line((f" {ink.fit(note, width - 2)}", "cyan"))]

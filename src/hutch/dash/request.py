@@ -1,0 +1,139 @@
+"""The open request: all that it would allow, and the keys that settle it."""
+
+import re
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from hutch.dash import ink
+from hutch.model import codec
+from hutch.model.records import Option, Request
+from hutch.model.text import one_line, safe
+
+FRAME_ROWS = 2  # the rule above, and the keys below
+
+_REMOVED = ("old_string", "oldString", "oldText", "old_str")
+_ADDED = ("new_string", "newString", "newText", "new_str")
+_FIRST = ("command", "cmd", "file_path", "filePath", "path")
+_DIFF = re.compile(r"^(@@|\*\*\* Begin Patch)", re.MULTILINE)
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_SHORTENED = re.compile(r"\.\.\. \[shortened: [^]]{1,40}\]\Z")
+
+_Row = tuple[str, str, str]  # a label, the text after it, and the text's style
+
+
+def answers(request: Request) -> dict[str, Option]:
+    """By key. `y` is only ever "allow once"."""
+    by_key: dict[str, Option] = {}
+    for key, kind in (("y", "allow_once"), ("n", "reject_once")):
+        if option := next((each for each in request.options if each.kind == kind), None):
+            by_key[key] = option
+    others = [option for option in request.options if option not in by_key.values()]
+    # A choice that the agent's own dialog numbers keeps its number, since the preview shows that too.
+    digits = list("123456789")
+    for option in others:
+        if option.id in digits:
+            by_key[option.id] = option
+            digits.remove(option.id)
+    return by_key | dict(zip(digits, (each for each in others if each not in by_key.values()), strict=False))
+
+
+def _fields(value: object, path: str = "") -> Iterator[tuple[str, str]]:
+    """Every value in the input, however deep, so that a diff inside a list still reads as lines."""
+    if isinstance(value, dict) and value:
+        for key in sorted(value, key=lambda key: key not in _FIRST):
+            yield from _fields(value[key], f"{path}.{key}" if path else key)
+    elif isinstance(value, list) and any(isinstance(item, dict) or "\n" in str(item) for item in value):
+        for number, item in enumerate(value, 1):
+            yield from _fields(item, f"{path}.{number}" if path else str(number))
+    else:
+        yield path, value if isinstance(value, str) else codec.encode(value).decode()
+
+
+def _field(path: str, text: str) -> Iterator[_Row]:
+    name, lines = path.rpartition(".")[2], safe(text).expandtabs(4).split("\n")
+    label, style = f"{one_line(path)}: " * bool(path), "bold" * (name in _FIRST)
+    sign = "-" if name in _REMOVED else "+" if name in _ADDED else ""
+    if len(lines) == 1 and not sign:
+        yield label, lines[0], style
+        return
+    if label and not (sign and path == name):  # there the signs say it
+        yield label, "", ""
+    is_diff = bool(_DIFF.search(text))
+    for each in lines[: -1 if len(lines) > 1 and not lines[-1] else None]:
+        marked = f"{sign} {each}" if sign else each
+        yield "" if sign else "  ", marked, _DIFF_STYLES.get(marked[:1], "") if sign or is_diff else style
+
+
+def _body(request: Request, fields: list[tuple[str, str]]) -> Iterator[_Row]:
+    if all(request.title != text for _, text in fields):
+        yield "", one_line(request.title), "" if fields else "bold"
+    for path, text in fields:
+        yield from _field(path, text)
+    keys = {option: key for key, option in answers(request).items()}
+    for option in request.options:
+        if (key := keys.get(option, "-")) not in "yn":
+            lasting = " (from now on)" * option.kind.endswith("_always")
+            yield f"[{key}] ", one_line(option.label) + lasting, ""
+
+
+class Sheet:
+    """One request, laid out for one width. The agent's text stands behind a bar, and cannot pass for ours."""
+
+    def __init__(self, request: Request, width: int) -> None:
+        self.request, self.width = request, width
+        self.top = 0
+        self.answers = answers(request)
+        asked = request.input.get("questions") if isinstance(request.input, dict) else None
+        # For a question, the title and the choices say it all.
+        is_plain = request.kind == "question" and "1" in self.answers and isinstance(asked, list)
+        fields = [] if request.input in (None, {}) or is_plain else list(_fields(request.input))
+        self._shortened = any(_SHORTENED.search(text[-80:]) for _, text in fields)
+        self.rows: list[_Row] = []
+        room = max(width - 4, 8)
+        for label, text, style in _body(request, fields):
+            if (indent := ink.line(label).cell_len) > room // 2 or (label.strip() and not text):
+                self.rows += [(each, "", "") for each in ink.fold(label, room)]
+                label, indent = "  ", 2
+                if not text:
+                    continue
+            for number, each in enumerate(ink.fold(text, room - indent)):
+                self.rows.append((" " * indent if number else label, each, style))
+
+    def height(self) -> int:
+        return len(self.rows) + FRAME_ROWS + self._shortened
+
+    def draw(self, height: int, count: int, armed: bool, zoomed: bool) -> list[Text]:
+        """`count` is how many requests the session has open."""
+        request, cut = self.request, height < self.height()
+        room = max(height - FRAME_ROWS - self._shortened - cut, 0)
+        self.top = max(min(self.top, len(self.rows) - room), 0) if zoomed else 0
+        shown = self.rows[self.top : self.top + room]
+        title = f"{request.session} asks" + (f" to use {request.tool}" if request.tool else "")
+        right = request.kind + f", 1 of {count}" * (count > 1)
+        lines = [ink.rule(self.width, "yellow", title, right=ink.fit(right, 24))]
+        lines += [ink.line((" ┃ ", "yellow"), (label, "dim"), (text, style)) for label, text, style in shown]
+        if cut:
+            more = len(self.rows) - self.top - len(shown)
+            place = f"lines {self.top + 1}-{self.top + len(shown)} of {len(self.rows)}; ↑ ↓ Space scroll"
+            note = place if zoomed else f"cut: {more} more lines; v shows all of it"
+            lines.append(ink.line((f" {'▼' if more else '▲'} {note}", "bold yellow")))
+        if self._shortened:
+            lines.append(
+                ink.line((" ! Too long for hutch to keep whole: attach to see the rest", "bold red"))
+            )
+        return [*lines, self._keys(armed, cut and not zoomed)]
+
+    def _keys(self, armed: bool, cut: bool) -> Text:
+        digits = sorted(key for key in self.answers if key.isdigit())
+        offered = [("y", "read all, then allow" if cut else "allow once", "green")] * ("y" in self.answers)
+        offered += [("n", "deny", "red"), ("N", "deny, and say why", "red")] * ("n" in self.answers)
+        if digits:
+            offered.append(("-".join(dict.fromkeys([digits[0], digits[-1]])), "choose", "cyan"))
+        if not offered:
+            return ink.line(("   hutch knows no keys for this. Enter attaches, to answer it there.", "dim"))
+        parts: list[ink.Part] = ["   "]
+        for key, does, colour in offered:
+            parts += [(f" {key} ", f"bold reverse {colour}" if armed else "dim")]
+            parts += [(f" {does}   ", "" if armed else "dim")]
+        return ink.line(*parts)

@@ -1,0 +1,99 @@
+"""The dashboard's terminal: drawing on one that may go away, and lending it to `hutch attach`."""
+
+import contextlib
+import io
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from textual.drivers.linux_driver import LinuxDriver
+
+from hutch.client.terminal import LEAVE_ON, STDOUT
+from hutch.model.errors import HutchError
+
+_KEPT_BYTES = 8192  # of what `attach` says on standard error
+
+
+class _Output(io.FileIO):
+    """Textual's writer dies of an error, and the app then waits for ever on its full queue."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+class Driver(LinuxDriver):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # Textual draws on standard error, which need not be the terminal.
+        output = io.BufferedWriter(_Output(STDOUT, "w", closefd=False))
+        self._file = io.TextIOWrapper(output, encoding="utf-8", errors="replace")
+
+    def _sigcont_application(self, *_: object) -> None:
+        """After SIGSTOP nothing was given back, and Textual 8.2 would take its own modes for the user's."""
+        if self._must_signal_resume:
+            super()._sigcont_application()
+
+    def run_input_thread(self) -> None:
+        while not self.exit_event.is_set():
+            try:
+                super().run_input_thread()
+            except UnicodeDecodeError:  # such as Alt with a letter, on an eight-bit terminal
+                continue
+            except OSError:
+                os.kill(os.getpid(), signal.SIGHUP)
+                return
+
+
+class Tenancy:
+    """`ended_by` is the signal that asked the dashboard to leave."""
+
+    def __init__(self) -> None:
+        self.ended_by: int | None = None
+        self._child: subprocess.Popen[bytes] | None = None
+        self._lent = False
+
+    @contextlib.contextmanager
+    def handling_signals(self, leave: Callable[[], object]) -> Iterator[None]:
+        def handle(number: int, _: object) -> None:
+            if self._lent and number in (signal.SIGINT, signal.SIGQUIT):
+                return  # a second Ctrl-\, or a Ctrl-C that was meant for the child
+            self.ended_by = number
+            if self._child:
+                self._child.terminate()
+            leave()
+
+        before = {number: signal.signal(number, handle) for number in LEAVE_ON}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def attach(
+        self, session_id: str, suspended: contextlib.AbstractContextManager[None]
+    ) -> HutchError | None:
+        """Blocks until the user is back. Gives the error that `attach` printed, which we then draw over."""
+        command, said = [sys.executable, "-P", "-m", "hutch", "attach", session_id], b""
+        self._lent = True
+        with suspended:
+            try:
+                with subprocess.Popen(command, stderr=subprocess.PIPE, bufsize=0) as child:
+                    self._child = child
+                    if self.ended_by:
+                        child.terminate()
+                    while child.stderr and (data := child.stderr.read(_KEPT_BYTES)):
+                        said = (said + data)[-_KEPT_BYTES:]
+                        with contextlib.suppress(OSError):
+                            os.write(STDOUT, data)
+            except OSError as error:
+                said = f"hutch: cannot run attach: {error}\nhint: check the limits on processes".encode()
+        self._child, self._lent = None, False
+        cause, found, cure = said.decode(errors="replace").strip().rpartition("\nhint: ")
+        message = cause.rpartition("\n")[2].removeprefix("hutch: ")
+        return HutchError("wrong_state", message, cure) if found else None

@@ -1,0 +1,210 @@
+"""What the keys do to sessions. Each verb is the client's, and is bound to a session before it is asked."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from hutch.agents import catalog
+from hutch.client import start
+from hutch.client.session import Session
+from hutch.client.terminal import terminal_size
+from hutch.dash.form import Field, Question
+from hutch.dash.jobs import Jobs
+from hutch.dash.roster import Entry
+from hutch.model import limits, words
+from hutch.model.errors import HutchError
+from hutch.model.records import Option, Request
+from hutch.model.text import safe
+from hutch.store.home import Home
+from hutch.terminal.keys import check_key
+
+_FAVOURITE = "claude"
+
+
+class Preset(Struct):
+    """What every new session runs, in the demo."""
+
+    command: list[str]
+    cwd: str
+    agent: str
+
+
+class Confirmation(Struct):
+    question: str
+    verb: str
+    act: Callable[[], None]
+
+
+def _installed_agent() -> str:
+    cards = catalog.load(catalog.user_directory(os.environ), check_key).cards.values()
+    found = [program for card in cards for program in card.programs if shutil.which(program)]
+    return _FAVOURITE if _FAVOURITE in found else next(iter(found), "")
+
+
+class Verbs:
+    """`tell` hears how each ended, and `started` the id of a new session."""
+
+    def __init__(
+        self,
+        home: Home,
+        jobs: Jobs,
+        tell: Callable[[str | HutchError], None],
+        started: Callable[[str], None],
+        preset: Preset | None,
+    ) -> None:
+        self._home, self._jobs, self._tell, self._started, self._preset = home, jobs, tell, started, preset
+        self.pending: list[str] = []
+        self._drafts: dict[str, str] = {}  # prompts that were not taken, by session; "" is a new one
+
+    def _session(self, entry: Entry) -> Session:
+        return Session(self._home, entry.id, entry.name)
+
+    def _do(self, doing: str, work: Callable[[], object], done: str = "") -> None:
+        """Without `done`, the work says what it did."""
+
+        def finish(outcome: object) -> None:
+            self.pending.remove(doing)
+            if isinstance(outcome, Session):
+                self._started(outcome.id)
+                outcome = f"Started {outcome.name}."
+            self._tell(outcome if isinstance(outcome, HutchError) else done or str(outcome))
+
+        if doing not in self.pending:
+            self.pending.append(doing)
+            self._jobs.run(work, finish)
+
+    def settle(self, entry: Entry, request: Request, option: Option, message: str | None = None) -> None:
+        session = self._session(entry)
+
+        def work() -> None:
+            # The dashboard may not yet have heard of a change.
+            if astuple(request) not in map(astuple, session.requests()):
+                raise HutchError(
+                    "wrong_state",
+                    f"the request of {entry.name} was answered or has changed, so nothing was sent",
+                    "read what it shows now",
+                )
+            if option.kind == "reject_once":
+                session.deny(request.id, message)
+            elif option.kind == "allow_once":
+                session.approve(request.id)
+            else:
+                session.answer(request.id, option.id)
+
+        verb = {"allow_once": "Allowed", "reject_once": "Denied"}.get(option.kind)
+        done = f"{verb} for {entry.name}: {request.title}" if verb else f"Told {entry.name}: {option.label}"
+        self._do(f"Answering {request.id} of {entry.name}", work, done)
+
+    def deny(self, entry: Entry, request: Request, option: Option) -> Question:
+        def submit(message: str) -> None:
+            self.settle(entry, request, option, message.strip() or None)
+
+        return Question(f"Deny {entry.name}: {request.title}", "deny", [Field("Why", lines=True)], submit)
+
+    def send(self, entry: Entry) -> Question:
+        doing = f"Sending to {entry.name}"
+
+        def work(prompt: str) -> str:
+            turn, behind = self._session(entry)._send(prompt, None, None)
+            if turn.status == "undelivered":
+                cause = turn.error.message if turn.error else "it was dropped from the queue"
+                raise HutchError("turn_failed", f"{entry.name} did not take it: {cause}", "s tries again")
+            if self._drafts.get(entry.id) == prompt:
+                del self._drafts[entry.id]
+            if turn.status == "queued":
+                return f"Queued for {entry.name}" + (f", behind {behind}." if behind else ".")
+            return f"{entry.name} took the prompt."
+
+        def submit(prompt: str) -> None:
+            limits.check_prompt(prompt)
+            if doing in self.pending:
+                raise HutchError("wrong_state", "the last prompt is still on its way", "wait for it")
+            self._drafts[entry.id] = prompt
+            self._do(doing, lambda: work(prompt))
+
+        draft = "" if doing in self.pending else self._drafts.get(entry.id, "")
+        return Question(f"Send to {entry.name}", "send", [Field("Prompt", draft, lines=True)], submit)
+
+    def interrupt(self, entry: Entry) -> None:
+        done = f"{entry.name} was idle." if entry.state == "idle" else f"Interrupted {entry.name}."
+        self._do(f"Interrupting {entry.name}", self._session(entry).interrupt, done)
+
+    def rename(self, entry: Entry) -> Question:
+        def submit(name: str) -> None:
+            limits.check_name(name)
+            done = f"{entry.name} is now {name}."
+            self._do(f"Renaming {entry.name} to {name}", lambda: self._session(entry).rename(name), done)
+
+        return Question(f"Rename {entry.name}", "rename", [Field("Name", entry.name)], submit)
+
+    def stop(self, entry: Entry) -> Confirmation:
+        def act() -> None:
+            self._do(f"Stopping {entry.name}", self._session(entry).stop, f"Stopped {entry.name}.")
+
+        return Confirmation(f"Stop {entry.name}? All its processes end; its record stays.", "stop", act)
+
+    def remove(self, entry: Entry) -> Confirmation:
+        if entry.live:
+            raise HutchError("wrong_state", f"{entry.name} is still live", "x stops it first")
+        force = entry.record is None
+
+        def act() -> None:
+            session = self._session(entry)
+            self._do(f"Removing {entry.name}", lambda: session.remove(force=force), f"Removed {entry.name}.")
+
+        cost = "It is stopped if it runs, and its" if force else "Its"
+        return Confirmation(f"Remove {entry.name}? {cost} journal and screen are deleted.", "remove", act)
+
+    def resume(self, entry: Entry) -> None:
+        def work() -> str:
+            return "; ".join([f"Resumed {entry.name}", *start.resume(self._session(entry))]) + "."
+
+        self._do(f"Resuming {entry.name}", work)
+
+    def new(self) -> Question:
+        def launch(command: list[str], cwd: str, name: str, prompt: str, agent: str | None = None) -> None:
+            given = prompt if prompt.strip() else None
+            spec = start.specify(
+                command, name=name.strip() or None, cwd=cwd, prompt=given, agent=agent, size=terminal_size()
+            )
+            if spec.name:
+                self._home.check_free(spec.name)
+            doing = f"Starting {spec.name or os.path.basename(command[0])}"
+            if doing in self.pending:
+                raise HutchError("wrong_state", "the last one is still starting", "press Enter again")
+            self._drafts[""] = prompt
+
+            def work() -> Session:
+                with start.starting(spec) as starting:
+                    session = starting.finish()
+                self._drafts.pop("", None)
+                return session
+
+            self._do(doing, work)
+
+        def submit(command: str, cwd: str, name: str, prompt: str) -> None:
+            try:
+                split = shlex.split(command)
+            except ValueError as error:
+                raise HutchError("usage", f"the command is cut short: {error}", "close the quote") from None
+            launch(split, os.path.expanduser(cwd.strip()), name, prompt)
+
+        fields = [
+            Field("Name", hint="the directory's, if left empty"),
+            Field("Prompt", self._drafts.get("", ""), "optional", lines=True),
+        ]
+        if preset := self._preset:
+
+            def submit_preset(name: str, prompt: str) -> None:
+                launch(preset.command, preset.cwd, name, prompt, preset.agent)
+
+            return Question("New scripted session", "start", fields, submit_preset)
+        fields[:0] = [
+            Field("Command", _installed_agent(), "claude, codex, gemini, opencode or any program"),
+            Field("Directory", safe(words.directory(os.getcwd()))),
+        ]
+        return Question("New session", "start", fields, submit)

@@ -1,0 +1,71 @@
+"""Opening and leaving."""
+
+import os
+import signal
+
+import pytest
+
+import hutch
+from tests.core.support import processes_of, sh
+from tests.core.test_footprint import imports_of
+from tests.outer import Outer
+from tests.support import HUTCH, PATIENCE, eventually, needs
+
+
+def test_without_a_terminal_it_is_ls_and_loads_no_textual(cli):
+    assert "no sessions" in cli().stderr
+    assert not imports_of(HUTCH) & {"textual", "rich", "hutch.dash"}
+
+
+@pytest.mark.parametrize("attached", [False, True])
+def test_a_signal_restores_the_terminal_and_harms_no_session(cli, attached):
+    session = hutch.run(sh(r"printf 'ready\033[?1000h'; exec sleep 600"))
+    with Outer() as outer:
+        before = outer.modes(), outer.termios()
+        outer.run("sh", "-c", 'exec "$0" 2>/dev/null', HUTCH).expect("ready")
+        outer.type(b"\xff")  # no UTF-8, which Textual's reader does not survive
+        if attached:
+            _until_attached(outer, session)
+        else:
+            outer.process.send_signal(signal.SIGSTOP)
+            os.waitpid(outer.process.pid, os.WUNTRACED)
+            outer.process.send_signal(signal.SIGCONT)
+            session.rename("woken")
+            outer.expect("woken")
+        outer.process.terminate()
+        assert outer.wait() == 128 + signal.SIGTERM
+        assert (outer.modes(), outer.termios()) == before
+    assert session.record().state == "running"
+
+
+def _until_attached(outer, session):
+    def attached():
+        outer.type("\r")  # one that is read together with the bad byte is dropped with it
+        return session.record().size == (80, 24)
+
+    eventually(attached)
+
+
+@needs("tmux")
+def test_the_demo_opens_the_dashboard_and_leaves_nothing(cli, dash, scratch, monkeypatch):
+    (temporary := scratch / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    screen = dash("Scripted agents, with no model", "demo")
+    (directory,) = temporary.glob("hutch-demo-*")
+    screen.armed("command: pytest -q")
+    screen.press("y")
+    screen.expect("all 12 pretend tests pass")
+    screen.press("c", "extra", "Enter", "q")
+    screen.expect("left with 0")
+    assert processes_of(directory / "home") == list(temporary.iterdir()) == []
+    assert not cli.home.exists()
+
+
+def test_closing_the_window_ends_the_demo_and_its_sessions(cli, scratch):
+    (temporary := scratch / "tmp").mkdir()
+    with Outer() as outer:
+        outer.hutch("demo", env={"TMPDIR": str(temporary)}).expect("pytest -q")
+        (directory,) = temporary.glob("hutch-demo-*")
+        outer.hang_up()
+        outer.process.wait(PATIENCE)
+    assert processes_of(directory / "home") == list(temporary.iterdir()) == []
