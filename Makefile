@@ -13,7 +13,7 @@ test: $(VENV)/.installed
 
 test-agents: $(VENV)/.installed
 	tests/rig/install
-	tests/rig/isolated $(BIN)/pytest -q -n 3 tests/real
+	tests/rig/isolated $(BIN)/pytest -q -n 3 tests/real $(ARGS)
 
 chaos: $(VENV)/.installed
 	$(BIN)/python -m tests.chaos $(ARGS)

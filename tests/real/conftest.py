@@ -6,6 +6,30 @@ import pytest
 from tests.real.stage import Stage
 from tests.rig.model import ScriptedModel
 
+# These two take three times as long to start as the others, so a brief run gives them only these tests.
+SLOW_AGENTS = ("gemini", "opencode")
+CORE = (
+    "test_the_same_verbs",
+    "test_prompts_arrive_as_written",
+    "test_prompts_wait_for_dialogs_drafts_and_menus",
+    "test_a_prompt_waits_for_the_trust_dialog",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--brief", action="store_true", help="only the core tests for the slow agents")
+
+
+def pytest_collection_modifyitems(config, items):
+    def slow(item):
+        return hasattr(item, "callspec") and item.callspec.params.get("agent") in SLOW_AGENTS
+
+    if config.getoption("--brief"):
+        dropped = [item for item in items if slow(item) and item.originalname not in CORE]
+        config.hook.pytest_deselected(items=dropped)
+        items[:] = [item for item in items if item not in dropped]
+    items.sort(key=slow, reverse=True)  # so that no worker is left alone with them at the end
+
 
 @pytest.fixture
 def stage(cli, scratch):

@@ -177,7 +177,8 @@ def _gemini(setup: _Setup) -> Env:
     _create(setup.home / ".gemini/settings.json", settings)
     if setup.trusted:
         _create(setup.home / ".gemini/trustedFolders.json", {setup.cwd: "TRUST_FOLDER"})
-    return {"GEMINI_API_KEY": DUMMY_KEY, "GOOGLE_GEMINI_BASE_URL": setup.url}
+    cache = os.path.join(os.environ["TMPDIR"], "node-cache")  # saves a third of each start but the first
+    return {"GEMINI_API_KEY": DUMMY_KEY, "GOOGLE_GEMINI_BASE_URL": setup.url, "NODE_COMPILE_CACHE": cache}
 
 
 def _opencode(setup: _Setup) -> Env:
