@@ -28,7 +28,7 @@ function row(record, current) {
       words.mark(record),
       h("span.name", {}, record.name),
       words.age(record.changed),
-      h("span.about", {}, words.state(record), words.silence(record), h("span.dim", {}, words.program(record), " · ", words.place(record))),
+      h("span.about", {}, words.state(record), words.silence(record), h("span.dim", {}, "· ", words.program(record), " · ", words.place(record))),
       h("span.cost", {}, words.cost(record.usage)),
     );
   }

@@ -31,6 +31,7 @@ export class Requests {
       }
     }
     const [moved, live] = [arrange(this.element, [...this.#cards.values()]), store.link === "live" && !document.hidden];
+    if (moved) this.element.scrollTop = 0; // a request is read from its start
     if (moved || live !== this.#live) {
       this.#live = live;
       this.#unsettle();
@@ -86,7 +87,7 @@ export class Requests {
     const first = (kind) => request.options.find((option) => option.kind === kind);
     const [allow, reject] = [first("allow_once"), first("reject_once")];
     const others = request.options.filter((option) => option !== allow && option !== reject);
-    const reason = h("input", { placeholder: "Reason, if you deny", "aria-label": "Reason, if you deny" });
+    const reason = h("input", { placeholder: "Say why not…", "aria-label": "Reason, if you deny" });
     const problem = h("p.problem", { role: "alert" });
     const choose = (option) =>
       this.#button(option.kind === "choice" ? "button" : "button.quiet", option.label, () => settle("answer", { choice: option.id }));

@@ -35,6 +35,7 @@ export class LiveTerminal {
 
   constructor(id) {
     this.#id = id;
+    if (localStorage.getItem("zoom") === "true") this.#toggleZoom();
     this.#terminal.attachCustomKeyEventHandler((event) => {
       if (!event.ctrlKey || event.key !== "\\") return true;
       byId("main").focus(); // Tab belongs to the program, so there must be another way out
@@ -137,6 +138,7 @@ export class LiveTerminal {
 
   #toggleZoom() {
     this.#zoom.ariaPressed = String(this.#zoom.ariaPressed !== "true");
+    localStorage.setItem("zoom", this.#zoom.ariaPressed);
     this.#viewport.zoom(this.#zoom.ariaPressed === "true");
   }
 

@@ -35,11 +35,11 @@ export const silence = (record) => record.hooks === "silent" && h("span.silent",
 
 /** What makes this record less than certain, as [tone, sentence]. */
 export function doubts(record) {
-  const cure = record.hooks_cure ? ` ${record.hooks_cure}` : "";
+  const cure = record.hooks_cure ? `; ${record.hooks_cure}` : ".";
   return [
     record.state === "lost" && ["lost", "Its keeper is dead or frozen. What the agent is doing is not known."],
     record.state === "unknown" && ["unknown", "There is no evidence of what this agent is doing."],
-    record.hooks === "silent" && ["unknown", `Its hooks are silent, so replies and details may be missing.${cure}`],
+    record.hooks === "silent" && ["unknown", `Its hooks are silent, so replies and details may be missing${cure}`],
   ].filter(Boolean);
 }
 

@@ -1,0 +1,1 @@
+from tests.turns.conftest import cards, fake, programs  # noqa: F401

@@ -1,0 +1,294 @@
+"""The page in Chromium, on a real server and scripted agents. One file, so that the tests share a browser."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import hutch
+from tests.lanes.support import events
+from tests.page.support import PHONE, SCRIPTED, Site, agent, chromium, rows, shown_events
+from tests.support import HUTCH, PATIENCE, eventually, needs, python
+
+pytestmark = needs("chromium")
+
+# Shows the bytes that it is given, in hexadecimal.
+ECHO = """
+import os, tty
+tty.setraw(0)
+os.write(1, b"ready\\r\\n")
+while data := os.read(0, 1):
+    os.write(1, data.hex().encode() + b" ")
+    os.write(1, {b"q": b"\\x1b[?1004h\\x1b[?1h"}.get(data, b""))
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def site(cli, browser):
+    yield (site := Site(cli, browser))
+    site.close()
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def answers(session):
+    return [(each["option"]["kind"], each["message"]) for each in events(session, "answer")]
+
+
+def test_it_asks_for_the_token_and_then_says_how_to_start(site):
+    page = site.blank()
+    page.goto(site.url)
+    page.get_by_label("Token").fill(site.token)
+    page.keyboard.press("Enter")
+    expect(page.locator("main")).to_contain_text("No sessions yet")
+
+    site.cli("serve", "--rotate-token")
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_what_an_agent_says_stays_text(site):
+    said = "<img src=x onerror=alert(1)>\x1b[2J\u202egnp.exe\U000e0041"
+    escaped = r"<img src=x onerror=alert(1)>\x1b[2J\u202egnp.exe\U000e0041"
+    Path("made.html").write_text("<p>made")
+    reports = [
+        ["preview", "http://localhost:1/a", "--label", said],
+        ["artifact", "made.html", "--label", "a/b?"],
+    ]
+    reports += [["quota", "weekly", "42"]]
+    report = f"[subprocess.run([{HUTCH!r}, 'report', *words], check=True) for words in {reports!a}]"
+    agent("it", f"{report}; say({said!a}); ask(title={said!a})").wait("blocked", timeout=PATIENCE)
+
+    page = site.open("it")
+
+    expect(page.locator(".said")).to_have_text(escaped)
+    expect(page.locator(".request .command")).to_have_text(escaped)
+    expect(page.get_by_role("link", name=escaped)).to_have_attribute("href", "http://localhost:1/a")
+    expect(page.locator(".quota")).to_contain_text("42% used")
+    assert page.locator("main img").count() == 0
+    with page.expect_download() as download:
+        page.get_by_role("link", name="a/b?").click()
+    assert download.value.path().read_text() == "<p>made"
+    link = "async (url) => (await import('/static/dom.js')).outsideLink(url, 'label').localName"
+    urls = ("https://localhost/", " JavaScript:alert(1)", "data:text/html,x", "/login")
+    assert [page.evaluate(link, url) for url in urls] == ["a", "span", "span", "span"]
+
+
+def test_only_a_request_that_has_stood_still_is_answered(site):
+    session = agent("it", "ask(title='first'); ask(title='second'); ask(title='third')")
+    page = site.open(clock=True)
+    approve, command = button(page, "Approve"), page.locator(".command")
+    expect(approve).to_be_enabled()
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 10)
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
+
+    approve.press("Enter")
+    expect(page.locator("#toast")).to_contain_text("Enter answers nothing")
+    session.requests()[0].deny()
+    expect(command).to_have_text("second")
+    approve.click(force=True)  # it was meant for the first
+    page.mouse.down()
+    page.clock.run_for(1000)
+    page.mouse.up()  # and this press began too early
+
+    page.get_by_label("Reason, if you deny").fill("not now")
+    page.keyboard.press("Enter")
+    button(page, "Deny").click()
+    expect(command).to_have_text("third")
+    assert [url.rpartition("/")[2] for url in sent] == ["deny"]
+    page.clock.run_for(1000)
+    approve.click()
+    expect(command).to_have_count(0)
+    assert answers(session) == [("reject_once", None), ("reject_once", "not now"), ("allow_once", None)]
+
+
+def test_it_says_when_it_is_stale_and_catches_up_with_nothing_lost_or_doubled(site):
+    session = agent("it", "say('one '); until('go'); say('two '); until('on'); say('three')")
+    page = site.open("it", clock=True)
+    expect(page.locator(".said")).to_have_text("one")
+
+    site.kill()
+    expect(page.locator("#stale")).to_contain_text("No connection")
+    expect(button(page, "Interrupt")).to_be_disabled()
+    Path("go").touch()
+    eventually(lambda: len(events(session, "text")) == 2, "more text")
+    site.start()
+    expect(page.locator(".said")).to_have_text("one two")
+    expect(page.locator("#stale")).to_be_hidden()
+
+    site.server.send_signal(signal.SIGSTOP)  # as a network that has gone: nothing closes
+    page.clock.fast_forward(40_000)
+    expect(page.locator("#stale")).to_be_visible()
+    Path("on").touch()
+    site.server.send_signal(signal.SIGCONT)
+    expect(page.get_by_text("turn 1 done")).to_be_visible()
+    expect(page.locator(".said")).to_have_text("one two three")
+    assert shown_events(page)[1:-1] == [each["seq"] for each in events(session, "text")]
+
+
+def test_a_prompt_whose_reply_was_lost_is_one_turn(site):
+    session = agent("it")
+    page = site.open("it")
+
+    def lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    page.route("**/send", lose_the_reply, times=1)
+    page.get_by_label("Prompt").fill("say('once')")
+    page.keyboard.press("Enter")
+    expect(page.locator(".note")).to_contain_text("will not double it")
+    page.reload()
+    button(page, "Send").click()
+    expect(page.get_by_label("Prompt")).to_have_value("")
+    assert session.turn().id == 1
+
+    page.get_by_label("Prompt").fill("say('once')")
+    page.keyboard.press("Enter")
+    expect(page.locator(".said")).to_have_text(["once", "once"])
+    eventually(lambda: session.record().needs is None, "the outcome to count as seen")
+
+
+def test_doubt_never_looks_like_health(site, fake):
+    fake("--no-hooks", name="mute").talk("hello")
+    agent("well")
+    fake(name="vague").do("status", "clear")
+    page = site.open()
+    os.kill(hutch.run(["cat"], name="gone").record().keeper_pid, signal.SIGKILL)
+
+    def look(name, state):
+        row = page.locator(f'#list [data-name="{name}"]')
+        expect(row.locator(".state")).to_have_text(state)
+        return row.locator(".mark").evaluate(
+            "(mark) => [getComputedStyle(mark).color, getComputedStyle(mark, '::before').content]"
+        )
+
+    colours, shapes = zip(look("well", "idle"), look("vague", "unknown"), look("gone", "lost"), strict=True)
+    assert len(set(colours)) == len(set(shapes)) == 3
+    expect(page.locator("#list .name")).to_have_text(["mute", "gone", "well", "vague"])
+    expect(page.locator(".others .name")).to_have_text(["mute", "gone", "vague"])
+    expect(page.locator("#list .entry:has(.silent) .name")).to_have_text("mute")
+    page.locator('#list [data-name="mute"]').click()
+    expect(page.locator(".warnings")).to_contain_text("start it without `--no-hooks`")
+
+
+def test_the_keyboard_alone_will_do(site):
+    agent("other")
+    session = hutch.run(SCRIPTED, name="it", agent="scripted", prompt="test")
+    page = site.open()
+    expect(page).to_have_title("(1) hutch")
+    press = page.keyboard.press
+
+    for key in ("j", "j", "Enter"):
+        press(key)
+    expect(page.locator("main h1")).to_have_text("other")
+    press("n")
+    expect(page.locator(".xterm")).to_contain_text("Allow it?")
+    expect(button(page, "Approve")).to_be_enabled()
+    for key in ("t", "Control+\\", "r", "Tab", "Tab", "Tab", "Space"):
+        press(key)
+    assert session.turn(1).wait(PATIENCE).reply == "Scripted reply: all 12 pretend tests pass."
+
+    page.keyboard.type("/oth\n")
+    expect(page.locator("main h1")).to_have_text("other")
+    page.keyboard.type("psay('typed')\n")
+    expect(page.locator(".said")).to_have_text("typed")
+    button(page, "Details").press("Enter")
+    expect(page.locator(".details pre")).to_contain_text("idle")
+
+
+def test_a_phone_types_and_resizes_only_when_asked(site):
+    session = hutch.run(python(ECHO), name="it", size=(100, 30))
+    page = site.open("it", **PHONE)
+    screen = page.locator(".xterm-rows")
+    expect(screen).to_contain_text("ready")
+    assert screen.bounding_box()["width"] <= PHONE["viewport"]["width"]
+
+    for name in ("Esc", "Tab", "Ctrl-C", "Up"):
+        button(page, name).tap()
+    page.locator(".xterm-screen").tap()
+    page.keyboard.type("q")  # it then asks to be told of the focus, and for the other arrow keys
+    page.wait_for_function("() => emulator.modes.applicationCursorKeysMode")
+    page.evaluate("new Promise((done) => emulator.write('\\x1b[6n\\x1b[c', done))")
+    button(page, "Up").tap()
+    expect(screen).to_contain_text("1b 09 03 1b 5b 41 71 1b 4f 41")
+
+    button(page, "Zoom").tap()
+    eventually(lambda: screen.bounding_box()["width"] > PHONE["viewport"]["width"], "larger letters")
+    assert session.record().size == (100, 30)
+    button(page, "Resize to fit").tap()
+    size = eventually(lambda: (now := session.record().size)[0] < 70 and now, "the new size")
+    page.wait_for_function(
+        "([cols, rows]) => emulator.cols === cols && emulator.rows === rows", arg=list(size)
+    )
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    button(page, "Stop").tap()
+    expect(page.get_by_text("the last screen that was saved")).to_be_visible()
+    expect(screen).to_contain_text("71 1b 4f 41")
+
+
+def test_history_that_leaves_through_a_scroll_region_is_kept(site):
+    program = """
+input("ready")
+print("\\x1b[2J\\x1b[1;5r", end="")
+for n in range(0, 30, 3):
+    print(f"\\x1b[3S\\x1b[3;1Hrow {n}\\nrow {n + 1}\\nrow {n + 2}", end="")
+input("\\x1b[r\\x1b[8;1Hend")
+"""
+    session = hutch.run(python(program), name="it", size=(40, 8))
+    page = site.open("it", **PHONE)
+    screen, wanted = page.locator(".xterm-rows"), [f"row {n}" for n in range(30)]
+    expect(screen).to_contain_text("ready")
+    session.keys("Enter")
+    expect(screen).to_contain_text("end")
+    assert [row for row in rows(page) if row.startswith("row")] == wanted
+
+    box, touch = screen.bounding_box(), page.context.new_cdp_session(page)
+    for kind, down in (("touchStart", 5), ("touchMove", 60), ("touchMove", 500)):
+        touch.send(
+            "Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 30, "y": box["y"] + down}]}
+        )
+    expect(screen).to_contain_text("row 0")
+
+    site.kill()
+    expect(page.get_by_text("keys are not sent")).to_be_visible()
+    site.start()
+    expect(page.get_by_text("keys are not sent")).to_be_hidden()
+    expect(screen).to_contain_text("end")
+    assert [row for row in rows(page) if row.startswith("row")] == wanted
+
+
+def test_a_notification_comes_and_is_taken_back(site):
+    session = agent("it")
+    page = site.open(permissions=["notifications"])
+    button(page, "Notify me").click()
+    expect(button(page, "Notifying")).to_be_visible()
+    shown = """async () => {
+        const worker = await navigator.serviceWorker.getRegistration("/static/");
+        return (await worker.getNotifications()).map(({ title, body }) => `${title}: ${body}`);
+    }"""
+
+    # Chromium may drop a notification that is asked after while it is being put up.
+    page.evaluate("""() => {
+        const { prototype } = ServiceWorkerRegistration, show = prototype.showNotification;
+        prototype.showNotification = function (...given) {
+            return show.apply(this, given).then(() => (window.isUp = true));
+        };
+    }""")
+
+    session.send("ask(); cancelled.wait()")
+    page.wait_for_function("() => window.isUp")
+    assert page.evaluate(shown) == ["it: needs approval: rm -r build"]
+    session.requests()[0].approve()
+    eventually(lambda: not page.evaluate(shown), "it to be taken back")
