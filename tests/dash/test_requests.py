@@ -157,6 +157,11 @@ def test_every_field_of_an_edit_is_shown_and_no_character_is_lost():
     assert "+" + "日本" * 50 + "all: true" in "".join(rows).replace("+ ", "+")
 
 
+def test_escapes_are_counted_before_a_line_is_folded():
+    lines = Sheet(request({"command": "\x1b" * 30 + "; rm x"}), 40).draw(99, 1, True, False)
+    assert max(line.cell_len for line in lines) <= 40
+
+
 def test_it_says_when_the_keeper_kept_only_a_part():
     lines = Sheet(request({"content": "x... [shortened: 9 more characters]"}), 80).draw(9, 1, True, False)
     assert "attach to see the rest" in lines[-2].plain
