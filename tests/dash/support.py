@@ -25,23 +25,23 @@ class Dash(Tmux):
         self("set-buffer", text)
         self("paste-buffer", "-p")
 
-    def text(self, *options):
-        time.sleep(0.03)  # each look costs a process, and waiting is most of these tests
-        return super().text(*options)
+    def until(self, probe, *options):
+        deadline, pause = time.monotonic() + PATIENCE, 0.05
+        while not probe(self.text(*options)):
+            assert time.monotonic() < deadline, f"it never came; the screen shows:\n{self.text()}"
+            time.sleep(pause)
+            pause = min(pause * 2, 0.4)  # each look costs a process, and waiting is most of these tests
 
-    def until(self, probe):
-        try:
-            return eventually(lambda: probe(self.text()))
-        except AssertionError:
-            raise AssertionError(f"it never came; the screen shows:\n{self.text()}") from None
+    def expect(self, wanted):
+        self.until(lambda text: wanted in text)
 
-    def row(self, name):
+    def row(self, name, text=None):
         """The words in the list's row for this session."""
-        found = re.search(rf"^[❯ ] {re.escape(name)}  .*", self.text(), re.MULTILINE)
+        found = re.search(rf"^[❯ ] {re.escape(name)}  .*", text or self.text(), re.MULTILINE)
         return " ".join(found[0].split()) if found else ""
 
-    def expect_row(self, name, text):
-        self.until(lambda _: text in self.row(name))
+    def expect_row(self, name, wanted):
+        self.until(lambda text: wanted in self.row(name, text))
 
     def choose(self, name):
         self.press("/", "C-u", name, "Enter")
@@ -50,12 +50,11 @@ class Dash(Tmux):
     def armed(self, text):
         """Wait until a request with this text is on show, and its keys are lit."""
 
-        def lit():
-            styled = self.text("-e")
+        def lit(styled):
             keys = [row for row in styled.split("\n") if re.search("deny, and|choose", row)]
             return text in SGR.sub("", styled) and keys and re.search(r"\x1b\[(\d;)*7[;m]", keys[0])
 
-        self.until(lambda _: lit())
+        self.until(lit, "-e")
 
     def pid(self):
         shell = self.values("pane_pid")["pane_pid"]

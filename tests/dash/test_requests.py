@@ -65,6 +65,18 @@ def test_the_choice_stays_with_its_session_when_the_list_is_sorted_anew(dash, fa
     (answer,) = [each for each in newer.session.events(follow=False) if each.type == "answer"]
     assert (answer.data["option"]["kind"], answer.message) == ("reject_once", "not now")
 
+    older.reach("idle")
+    older.send("hold")
+    older.do("question")
+    screen.choose("older")
+    screen.expect("[2] Dark blue")
+    screen.press("y")
+    screen.expect("no answer on y")
+    screen.armed("Which colour?")
+    screen.press("2")
+    screen.expect("Told older: Dark blue")
+    assert older.got("answer")[-1] == "2"
+
 
 def test_a_request_that_changed_under_the_finger_is_not_settled(dash):
     session = asking("it", {"command": "harmless"}, {"command": "harmful"})
@@ -102,19 +114,6 @@ def test_a_cut_request_is_shown_whole_before_it_can_be_allowed(dash):
     screen.press("y")
     assert answers(session) == ["allow_once"]
     screen.expect("NEEDS")
-
-
-def test_a_question_is_answered_by_its_number(dash, fake):
-    agent = fake(name="it")
-    agent.send("hold")
-    agent.do("question")
-    screen = dash("[2] Dark blue")
-    screen.press("y")
-    screen.expect("no answer on y")
-    screen.armed("Which colour?")
-    screen.press("2")
-    screen.expect("Told it: Dark blue")
-    assert agent.got("answer") == ["2"]
 
 
 def request(value=None, **fields):

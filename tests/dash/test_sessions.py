@@ -143,18 +143,7 @@ def test_a_frozen_keeper_holds_up_neither_the_keys_nor_quitting(dash):
         os.kill(keeper, signal.SIGCONT)
 
 
-def test_quitting_waits_for_a_verb_unless_it_is_asked_twice(dash):
-    session = hutch.run(sh("echo ready; exec sleep 600"), name="it")
-    screen = dash("ready")
-    # With the home's lock held, the keeper cannot finish a rename.
-    with session._home.naming():
-        screen.press("r", "other", "Enter", "q")
-        screen.expect("Renaming it to other… Quitting after that")
-        screen.press("q")
-        screen.expect("left with 0")
-
-
-def test_what_attach_refuses_is_shown_with_its_cure(cli, dash):
+def test_a_refused_attach_gives_its_cure_and_quitting_waits_for_a_verb(cli, dash):
     session = reporter(name="it")
     screen = dash("─ live")
     (folder := cli.folder("it")).chmod(0o755)
@@ -166,6 +155,13 @@ def test_what_attach_refuses_is_shown_with_its_cure(cli, dash):
         assert "".join(refusal.value.hint.split()) in "".join(screen.text().split())
     finally:
         folder.chmod(0o700)
+
+    # With the home's lock held, the keeper cannot finish a rename.
+    with session._home.naming():
+        screen.press("r", "other", "Enter", "q")
+        screen.expect("Renaming it to other… Quitting after that")
+        screen.press("q")
+        screen.expect("left with 0")
 
 
 def test_two_hundred_sessions(cli, dash, scratch):
@@ -182,7 +178,7 @@ def test_two_hundred_sessions(cli, dash, scratch):
         stored["record"] |= {"id": folder.name, "name": f"copy-{number}"}
         (folder / "record.json").write_text(json.dumps(stored))
     screen = dash("1/200")
-    screen.press(*["j"] * 150)
+    screen.press(*["NPage"] * 18 + ["j"] * 6)
     screen.expect("151/200")
     turn(reporter(name="urgent"), "hello")
     screen.expect("1 needs you")
