@@ -57,6 +57,16 @@ def test_a_lost_session_ends_its_streams_and_damage_is_told(cli, server):
         assert next(data for name, data in news if name == "faults")[0]["id"] == record.id
 
 
+def test_a_watcher_that_does_not_read_is_owed_only_the_newest_record(server):
+    session, changes = hutch.run(["cat"], name="cat"), 400
+    with server.stream("watch") as slow, server.stream("watch") as quick:
+        for number in range(changes):  # 24 MB, which is more than the sockets hold
+            session.meta({"n": str(number), "bulk": "x" * 60_000})
+            next(data for name, data in quick if name == "session" and data["meta"]["n"] == str(number))
+        heard = (int(data["meta"]["n"]) for name, data in slow if name == "session")
+        assert len([*itertools.takewhile(lambda number: number < changes - 1, heard)]) < changes - 50
+
+
 def descriptors(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
 
