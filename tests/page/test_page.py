@@ -84,7 +84,10 @@ def test_what_an_agent_says_stays_text(site):
 
 
 def test_only_a_request_that_has_stood_still_is_answered(site):
-    session = agent("it", "ask(title='first'); ask(title='second'); ask(title='third')")
+    edit = {"toolCallId": "e", "rawInput": {"oldText": "a\nb\nz", "newText": "a\nc\nz", "replace_all": True}}
+    always = [{"optionId": "y", "name": "Always", "kind": "allow_always"}]
+    last = f"call('session/request_permission', sessionId=SESSION, toolCall={edit}, options={always})"
+    session = agent("it", f"ask(title='first'); ask(title='second'); ask(title='third'); {last}")
     page = site.open(clock=True)
     approve, command = button(page, "Approve"), page.locator(".command")
     expect(approve).to_be_enabled()
@@ -108,8 +111,15 @@ def test_only_a_request_that_has_stood_still_is_answered(site):
     assert [url.rpartition("/")[2] for url in sent] == ["deny"]
     page.clock.run_for(1000)
     approve.click()
-    expect(command).to_have_count(0)
-    assert answers(session) == [("reject_once", None), ("reject_once", "not now"), ("allow_once", None)]
+
+    expect(page.locator(".diff > *")).to_have_text(["a", "- b", "+ c", "z"])
+    expect(page.locator(".request dt")).to_have_text("replace_all")
+    expect(approve).to_have_count(0)  # it never stands for "always"
+    page.clock.run_for(1000)
+    button(page, "Always").click()
+    expect(page.locator(".request")).to_have_count(0)
+    denials = [("reject_once", None), ("reject_once", "not now")]
+    assert answers(session) == [*denials, ("allow_once", None), ("allow_always", None)]
 
 
 def test_it_says_when_it_is_stale_and_catches_up_with_nothing_lost_or_doubled(site):

@@ -104,7 +104,7 @@ export class Requests {
         h("span.dim", {}, [this.#named && words.program(record), request.tool].filter(Boolean).join(" · ")),
         this.#named && words.age(record.changed),
       ),
-      request.title !== request.input?.command && h("h3", {}, shorten(request.title)),
+      !repeatsInput(request) && h("h3", {}, shorten(request.title)),
       // Not in a box that scrolls: the answers come after the last line, so nothing can hide below them.
       isPlainQuestion(request) ? meanings(request) : showInput(request.input),
       others.length > 0 && h("div.answers", {}, others.map(choose)),
@@ -120,6 +120,11 @@ export class Requests {
     );
     return card;
   }
+}
+
+function repeatsInput({ title, tool, input }) {
+  const subjects = [input?.command, input?.file_path].filter((each) => typeof each === "string");
+  return subjects.some((each) => title === each || title === `approve ${tool}: ${each}`);
 }
 
 /** Its title and choices say nearly all that its input does. */
