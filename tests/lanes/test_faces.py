@@ -178,4 +178,4 @@ def test_an_adapter_is_not_given_flags_that_it_would_ignore(cli):
     )
     assert "--disallowedTools" in error["message"]
     error = cli.error("run", "-d", "--lane", "acp", "claude", "--model", "opus", status=127, env={"PATH": ""})
-    assert "npm install" in error["hint"]
+    assert "hutch install claude" in error["hint"]

@@ -36,10 +36,14 @@ ROWS = {
     "HTTP: events": [limits.HTTP_EVENTS, limits.HTTP_EVENT_BYTES],
     "A recording": [limits.CAST_BYTES],
     "A new build's rehearsal": [limits.REHEARSAL_SECONDS],
+    "A download": [limits.DOWNLOAD_BYTES, limits.REGISTRY_BYTES],
+    "Tries of a download": [limits.DOWNLOAD_TRIES, limits.REDIRECTS, limits.DOWNLOAD_SILENCE],
+    "An archive": [limits.UNPACKED_BYTES, limits.ARCHIVE_ENTRIES],
+    "One answer of a service": [limits.HEALTH_SECONDS, limits.HEALTH_BYTES],
     "A card": [limits.TYPED_FILE_BYTES, validation.CARD_DEPTH],
     "The `notify` command": [limits.NOTIFY_SECONDS, limits.NOTIFY_AT_ONCE],
 }
-NOT_LIMITS = {"KIB", "MIB", "DEFAULT_SIZE", "STOP_GRACE", "SWEEP_GRACE", "MAX_SECONDS"}
+NOT_LIMITS = {"KIB", "MIB", "GIB", "DEFAULT_SIZE", "STOP_GRACE", "SWEEP_GRACE", "MAX_SECONDS"}
 
 
 def table():

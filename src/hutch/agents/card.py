@@ -128,6 +128,17 @@ class Launch(Table, frozen=True, kw_only=True):
     keeps_words: bool = False
 
 
+class Install(Table, frozen=True, kw_only=True):
+    """Pinned packages of one kind: the agent's first, then any adapter."""
+
+    npm: list[str] = []
+    pypi: list[str] = []
+
+    def __post_init__(self) -> None:
+        if bool(self.npm) == bool(self.pypi):
+            raise ValueError("give either `npm` or `pypi`")
+
+
 class Card(Table, frozen=True, kw_only=True):
     name: str = ""
     label: str = ""
@@ -146,6 +157,7 @@ class Card(Table, frozen=True, kw_only=True):
     volatile: Pattern | None = None
     dialogs: dict[str, Dialog] = {}
     input: Input = Input()
+    install: Install | None = None
     hooks: Hooks | None = None
     transcript: Transcript | None = None
     acp: Acp | None = None

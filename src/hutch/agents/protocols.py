@@ -55,7 +55,6 @@ class Program(Table, frozen=True, kw_only=True):
     command: list[str] = []  # without one, the user's own command line is run
     env: dict[str, str] = {}
     tested: bool = True
-    install: str | None = None  # how to get that command
 
 
 class Acp(Program, frozen=True, kw_only=True):

@@ -1,7 +1,6 @@
 """agents."""
 
 import os
-import shutil
 
 import click
 
@@ -9,6 +8,8 @@ from hutch.agents import catalog
 from hutch.agents.card import Card
 from hutch.cli import describe, options, output
 from hutch.model.errors import exit_status
+from hutch.store import installs
+from hutch.store.home import Home
 from hutch.terminal.keys import check_key
 
 
@@ -29,7 +30,7 @@ def agents(as_json: bool) -> int:
     """
     found = catalog.load(catalog.user_directory(os.environ), check_key)
     cards = [card for card in found.cards.values() if card.name not in found.faults]
-    paths = {card.name: next(filter(None, map(shutil.which, card.programs)), None) for card in cards}
+    paths = {card.name: installs.which(Home().path, card.programs) for card in cards}
     if as_json:
         entries = [
             {

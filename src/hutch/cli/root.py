@@ -34,6 +34,7 @@ COMMANDS = {
     "log": "log",
     "report": "report",
     "agents": "agents",
+    "install": "install",
     "serve": "serve",
     "sidecar": "sidecar",
     "version": "about",

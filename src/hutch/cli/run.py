@@ -1,6 +1,7 @@
 """run."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 
 import click
@@ -8,7 +9,7 @@ import click
 from hutch.cli import options, output
 from hutch.cli.attach import Tour, leave
 from hutch.cli.prompts import finish_turn
-from hutch.client import attach, calls, start
+from hutch.client import attach, calls, service, start
 from hutch.client.session import Session
 from hutch.model.errors import HutchError
 from hutch.wire.methods import Ending, Start
@@ -44,6 +45,10 @@ _KEEP_IT = "run it without --rm to keep its screen and journal"
 )
 @click.option("--trust", is_flag=True, help="Answer yes to the agent's folder-trust dialog.")
 @click.option("--record", is_flag=True, help="Keep the output, for `hutch log --cast`.")
+@click.option("--port", metavar="N", help="It is a service on this port; 0 picks one, as {port} and $PORT.")
+@click.option("--health", metavar="PATH", help="The service is ready once this path answers well.")
+@click.option("--api-version", type=int, metavar="MAJOR", help="Require this version of the service's API.")
+@click.option("--version-path", metavar="PATH", help="Where it gives that version (default: /version).")
 @options.timeout
 @options.json
 @click.argument("command", nargs=-1, required=True, metavar="PROGRAM [ARG]...")
@@ -64,6 +69,10 @@ def run(
     on_request: str,
     trust: bool,
     record: bool,
+    port: str | None,
+    health: str | None,
+    api_version: int | None,
+    version_path: str | None,
     timeout: float | None,
     as_json: bool,
     command: tuple[str, ...],
@@ -76,13 +85,18 @@ def run(
     Example:
       hutch run -n fix claude --model opus
       hutch run --rm --wait -p "summarise the README" claude
+      hutch run -d --port 0 --health / python3 -m http.server {port}
     """
     has_result = detach or (wait and prompt is not None)
     for refused, message in (
         (detach and wait, "-d and --wait cannot be combined"),
         (detach and remove, "--rm cannot be combined with -d: nothing would be there to remove it"),
         (detach and owned, "--owned cannot be combined with -d: the session would end at once"),
-        (timeout is not None and not wait, "--timeout needs --wait"),
+        (timeout is not None and not wait and port is None, "--timeout needs --wait or --port"),
+        (
+            port is not None and not re.fullmatch("[0-9]{1,5}", port),
+            f"{port!r:.80} is not a port: use digits only",
+        ),
         (lane != "pty" and wait and prompt is None, f"--wait needs -p on the {lane} lane"),
         (lane != "pty" and trust, f"the {lane} lane has no dialog for --trust to answer"),
         (as_json and not has_result, "--json needs -d, or --wait with -p"),
@@ -105,6 +119,13 @@ def run(
         record=record,
         owned=owned,
     )
+    if port is None:
+        service.specify(spec, None, health, api_version, version_path, None)
+    else:  # the time-out is then for the start alone
+        spec.service, timeout = (
+            service.specify(spec, int(port), health, api_version, version_path, timeout),
+            None,
+        )
     with contextlib.ExitStack() as afterwards:
 
         def finish(starting: start.Start) -> Session:
@@ -117,6 +138,8 @@ def run(
             session, ending = (
                 _relay(spec, finish, timeout) if wait else _attach(spec, finish, size is not None)
             )
+            if spec.service:
+                service.check_started(session)
             if remove and not owned and ending.reason == "exited":
                 _remove(session)
             afterwards.close()
@@ -124,6 +147,8 @@ def run(
         with start.starting(spec) as starting:
             session = finish(starting)
         _warn(starting)
+        if spec.service:
+            service.await_ready(session, lambda reason: output.note(f"still starting: {reason}"))
         if wait:
             _reply(session, timeout, as_json, remove and not owned)
         elif as_json:

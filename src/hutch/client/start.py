@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, cast
 
-from hutch.client import ending, frozen
+from hutch.client import ending, frozen, service
 from hutch.client.keeper_process import KeeperProcess, spares
 from hutch.client.link import CALL_TIMEOUT
 from hutch.client.session import Session
@@ -17,6 +17,7 @@ from hutch.model import limits
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED
 from hutch.process import checks, environment
+from hutch.store import installs
 from hutch.store.folder import Stored
 from hutch.store.home import Home
 from hutch.system import host
@@ -44,6 +45,11 @@ def run(
     trust: bool = False,
     record: bool = False,
     owned: bool = False,
+    port: int | None = None,
+    health: str | None = None,
+    api_version: int | None = None,
+    version_path: str | None = None,
+    timeout: float | None = None,
 ) -> Session:
     """Start a program in a new session, which outlives this process unless it is `owned`.
 
@@ -52,6 +58,10 @@ def run(
     `on_request` says what becomes of the agent's requests, `trust` answers its folder-trust dialog, and
     `record` keeps its output as an asciicast. An `owned` session ends when this process does, however it
     dies, or with the `with` block of the handle.
+
+    With `port` (0 for any free one) it is a service, and this returns once its own server listens there,
+    answers `health`, and gives the major `api_version` at `version_path`. If it does not, or not within
+    `timeout` seconds, it is stopped and removed.
     """
     spec = specify(
         command,
@@ -69,8 +79,12 @@ def run(
         record=record,
         owned=owned,
     )
+    spec.service = service.specify(spec, port, health, api_version, version_path, timeout)
     with starting(spec) as start:
-        return start.finish()
+        session = start.finish()
+    if spec.service:
+        service.await_ready(session)
+    return session
 
 
 def check_resumable(session: Session) -> Stored:
@@ -168,7 +182,7 @@ def specify(
     environment.check_variables(env)
     directory, caller = checks.directory(cwd or "."), _caller_environment()
     if lane == "pty":  # on another lane the card may name another program
-        environment.find_program(words[0], directory, env.get("PATH", caller.get("PATH")))
+        _check_program(words[0], directory, env.get("PATH", caller.get("PATH")))
     return methods.Start(
         home=Home().path,
         command=words,
@@ -188,6 +202,15 @@ def specify(
         record=record,
         owned=owned,
     )
+
+
+def _check_program(program: str, directory: str, path: str | None) -> None:
+    try:
+        environment.find_program(program, directory, path)
+    except HutchError as error:
+        # A bare name may be installed, or have a card that says how. The keeper knows both.
+        if error.code != "program_not_found" or not installs.BARE_NAME.fullmatch(program):
+            raise
 
 
 def _caller_environment() -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Where a lane's reports arrive, and are passed to the ledger, the turns and the requests."""
 
+from collections.abc import Callable
 from typing import Any
 
 from hutch.keeper import notes
@@ -16,6 +17,7 @@ class Desk:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self.adjust_state: Callable[[str], str] = lambda state: state
 
     def connect(self, lane: Lane) -> None:
         self.turns = Turns(self._ledger, lane)
@@ -23,6 +25,8 @@ class Desk:
         self.policy = Policy(self._ledger, self.turns, self.requests)
 
     def set_state(self, state: str, source: str) -> None:
+        if (adjusted := self.adjust_state(state)) != state:
+            state, source = adjusted, "process"
         if state != self._ledger.record.state:
             self.turns.advance()
         self._ledger.set_state(state, source)

@@ -16,7 +16,6 @@ CALLBACK_SOCKET = "callback.sock"
 
 
 class Plan(Struct):
-    program: str
     argv: list[str]
     conversation: str | None  # if it is known before the agent starts
 
@@ -44,7 +43,7 @@ def plan(spec: Start, folder: Folder, card: Card | None, env: dict[str, str], re
         argv = arguments.for_resume(card, argv, flags, resumed)
     elif card:
         argv, conversation = arguments.for_start(card, argv, flags)
-    return Plan(environment.find_program(argv[0], spec.cwd, env.get("PATH")), argv, conversation)
+    return Plan(argv, conversation)
 
 
 def kept_variables(card: Card | None, env: dict[str, str]) -> dict[str, str]:

@@ -96,6 +96,11 @@ class Ledger:
         self.describe(state=state, source=source, needs=needs)
         self.on_state()
 
+    def note_install(self, name: str) -> None:
+        if name not in self.stored.installs:
+            self.stored.installs.append(name)
+            self._record_changed = True
+
     def count_call(self) -> None:
         self.stored.calls += 1
         self._record_changed = True

@@ -8,10 +8,10 @@ from msgspec import Struct
 from hutch.agents.card import Card
 from hutch.keeper.desk import Desk
 from hutch.keeper.ledger import Ledger
+from hutch.keeper.programs import Programs
 from hutch.lanes.display import Display
 from hutch.lanes.structured import choose
 from hutch.lanes.structured.base import Idle, Launch
-from hutch.model.errors import HutchError
 from hutch.model.kept import gather, load, scatter
 from hutch.model.records import TurnError
 from hutch.model.transcript import Transcript
@@ -30,7 +30,7 @@ class PipedProgram:
         self._transcript = Transcript()
         self.display = Display(ledger.record.size)
         self.lane, self._argv, self._variables = choose.make(spec.lane, card, spec.command, desk, tree)
-        self._install = getattr(getattr(card, spec.lane, None), "install", None)
+        self.lane.locate = Programs(spec, card, ledger).locate
         self.finished = self.lane.finished
         ledger.on_event = self._show
 
@@ -61,12 +61,7 @@ class PipedProgram:
             conversation=conversation,
             usage=self._ledger.record.usage,
         )
-        try:
-            self.lane.begin(launch)
-        except HutchError as error:
-            if error.code == "program_not_found" and self._install:
-                error.hint = f"install it with: {self._install}"
-            raise
+        self.lane.begin(launch)
 
     def resize(self, size: tuple[int, int]) -> None:
         self.display.resize(size)

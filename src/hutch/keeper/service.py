@@ -111,6 +111,10 @@ class _Service:
         prompt = session.lane.check_prompt(params.prompt)
         self._check_live()
         session.lane.refresh()
+        if session.readiness and self._record.source == "process":
+            raise HutchError(
+                "wrong_state", f"{name} is a service, and takes no prompts", "`hutch keys` types in it"
+            )
         if self._record.state in ("running", "unknown"):
             why = "reports no status" if self._record.state == "running" else "is in an unknown state"
             cure = (
@@ -297,7 +301,10 @@ class _Service:
         return Nothing()
 
     async def explain(self, _params: Nothing, _: Caller) -> methods.Explanation:
-        return methods.Explanation(self._session.lane.explain())
+        lines, readiness = self._session.lane.explain(), self._session.readiness
+        return methods.Explanation(
+            [readiness.explain(), *lines[self._record.source == "process" :]] if readiness else lines
+        )
 
     async def stop(self, params: methods.Stop, _: Caller) -> methods.Stopped:
         limits.check_seconds("the grace time", params.grace)

@@ -22,7 +22,7 @@ from hutch.keeper.turns import Turns
 from hutch.lanes.base import Lane
 from hutch.lanes.display import Screens
 from hutch.model.errors import HutchError
-from hutch.model.kept import RESTING, Descriptor, gather, scatter
+from hutch.model.kept import RESTING, Descriptor, gather, load, scatter
 from hutch.model.limits import STOP_GRACE, SWEEP_GRACE
 from hutch.process.tree import Tree
 from hutch.store.home import Home
@@ -33,11 +33,13 @@ from hutch.wire.server import Server
 
 if TYPE_CHECKING:
     from hutch.keeper.piped_program import PipedProgram
+    from hutch.keeper.readiness import Readiness
     from hutch.keeper.terminal_program import TerminalProgram
 
 QUIET_AFTER = 2.0  # of no output; then the screen is saved and the history compressed
 SAVE_EVERY = 30.0  # at least, while output never rests
 SAVED_HISTORY = 1000  # rows, while the session lives; at the end all are saved
+_LAST_OUTPUT_ROWS = 100
 LINGER, LINGER_AFTER_STOP = 10.0, 1.0  # for slow terminals to take their last output
 
 
@@ -53,6 +55,7 @@ class Session:
         ssh_agent: AgentLink.Kept
         recorder: Recorder.Kept | None
         need: str | None = None
+        readiness: Any = None
 
     def __init__(
         self,
@@ -91,6 +94,13 @@ class Session:
         self.crier = Crier(
             ledger, desk, self.tree, lambda: bool(self.terminal and self.terminal.viewers.watched)
         )
+        self.readiness: Readiness | None = None
+        if spec.service:
+            from hutch.keeper import readiness
+
+            was = load(kept.readiness, readiness.Readiness.Kept) if kept else None
+            self.readiness = readiness.Readiness(spec.service, ledger, was)
+            desk.adjust_state = self.readiness.state
         self.ssh_agent = AgentLink(ledger.folder)
         self._recorder: Recorder | None = None
         self.owner: Owner | None = None
@@ -110,6 +120,9 @@ class Session:
         env = launch.variables(spec, ledger.folder, self._cards, self.ssh_agent)
         kept = launch.kept_variables(self.card, env)
         ledger.stored.settings = replace(ledger.stored.settings, kept_variables=kept)
+        if self.readiness:
+            env["PORT"] = str(self.readiness.port)
+            spec.command = [word.replace("{port}", env["PORT"]) for word in spec.command]
         self.program.launch(env, ledger.record.conversation if spec.resume else spec.conversation)
         if spec.record:  # only now, so that a resume that fails leaves the recording as it was
             self._recorder = Recorder(self.display, ledger)
@@ -128,6 +141,7 @@ class Session:
             ssh_agent=self.ssh_agent.keep(),
             recorder=self._recorder.keep() if self._recorder else None,
             need=self.crier.keep(),
+            readiness=self.readiness and gather(self.readiness.Kept, self.readiness),
         )
 
     def restore(self, kept: Kept) -> None:
@@ -199,6 +213,8 @@ class Session:
         self.stop(grace)
 
     async def serve(self) -> None:
+        if self.readiness:
+            self.readiness.watch(self.lane.refresh, lambda: self.stop(STOP_GRACE))
         if self.owner:
             self.owner.on_death(lambda: self.stop(STOP_GRACE))
         exited = asyncio.create_task(self.program.finished.wait(), name=RESTING)
@@ -207,9 +223,13 @@ class Session:
             await self._end(stopped=not exited.done())
 
     async def _end(self, stopped: bool) -> None:
+        if self.readiness:
+            self.readiness.cancel()
         grace = self._stop_grace.result() if stopped else SWEEP_GRACE
         self.survivors = await self.tree.end(self.program.hang_up(stopped), grace)
         self.program.close()
+        if self.readiness and not stopped:
+            self.readiness.exited(self.tree.status, self.display.emulator.text(_LAST_OUTPUT_ROWS))
         if not self._abandoned:
             await self.turns.close(stopped, self.program.failure)
         self._save_screen(None)

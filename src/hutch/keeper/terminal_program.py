@@ -12,6 +12,7 @@ from hutch.agents.catalog import Catalog
 from hutch.keeper import launch
 from hutch.keeper.desk import Desk
 from hutch.keeper.ledger import Ledger
+from hutch.keeper.programs import Programs
 from hutch.keeper.viewers import Viewers
 from hutch.lanes.pty.console import Console, Typing
 from hutch.lanes.pty.lane import PtyLane
@@ -65,7 +66,8 @@ class TerminalProgram:
     def launch(self, environment: dict[str, str], conversation: str | None) -> None:
         spec = self._spec
         plan = launch.plan(spec, self._ledger.folder, self._card, environment, conversation)
-        pid = spawn(plan.program, plan.argv, cwd=spec.cwd, env=environment, stdio=(self.display.slave,) * 3)
+        program, argv, _ = Programs(spec, self._card, self._ledger).locate(plan.argv, environment)
+        pid = spawn(program, argv, cwd=spec.cwd, env=environment, stdio=(self.display.slave,) * 3)
         self._tree.lead(pid)
         self._ledger.describe(pid=pid)
         self.lane.begin(pid, environment, plan.conversation)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from hutch.model.errors import HutchError
 
-KIB, MIB = 1 << 10, 1 << 20
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 LINE_BYTES = 64 * MIB  # one JSON-RPC message; agents put whole files in one
 PROMPT_BYTES = MIB  # a quarter of a million tokens
@@ -17,7 +17,7 @@ QUEUED_PROMPTS = 100
 META_KEYS = 64
 META_BYTES = 64 * KIB  # the record is rewritten on every change of state
 VIEWERS = 32
-TYPED_FILE_BYTES = MIB  # a card, or the settings
+TYPED_FILE_BYTES = MIB  # a card, the settings or a lock file
 NOTIFY_SECONDS, NOTIFY_AT_ONCE = 30, 4  # for the `notify` command of one session
 KEY_LENGTH = 256  # of an idempotency key
 KEYS = 10_000  # idempotency keys that a session remembers; past that the oldest is forgotten
@@ -43,6 +43,10 @@ STOP_GRACE = 2.0
 REHEARSAL_SECONDS = 20  # for a new build to show that it can take a session over
 SWEEP_GRACE = 0.5  # for what a program leaves behind when it exits by itself
 REPLY_CHARACTERS = 32 * MIB  # past that a reply is shortened; the journal has it all
+DOWNLOAD_BYTES, REGISTRY_BYTES = 4 * GIB, 16 * MIB
+DOWNLOAD_TRIES, REDIRECTS, DOWNLOAD_SILENCE = 4, 10, 60
+UNPACKED_BYTES, ARCHIVE_ENTRIES = 8 * GIB, 200_000
+HEALTH_SECONDS, HEALTH_BYTES = 5, MIB  # for one answer of a service that is starting
 MAX_SECONDS = 10**9  # what a socket's time-out can hold
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")

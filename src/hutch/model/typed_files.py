@@ -1,5 +1,6 @@
 """The files that users type: where they are, and reading them. A failure is a ValueError with the cause."""
 
+import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -30,6 +31,13 @@ def read(path: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not UTF-8") from None
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("the values are nested too deeply") from None
 
 
 def parse_toml(text: str) -> dict[str, Any]:

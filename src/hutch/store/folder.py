@@ -57,6 +57,8 @@ class Stored(Struct, kw_only=True):
     settings: Settings = Settings()
     last_turn: int = 0
     last_request: int = 0
+    installs: list[str] = []  # the names of those that it has run
+    failure: tuple[str, str, str] | None = None  # why a service did not start: code, message and hint
     calls: int = 0  # how often it has begun to need somebody while nobody was watching it
 
 

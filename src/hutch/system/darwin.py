@@ -11,7 +11,7 @@ import socket
 import struct
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import psutil
 
@@ -147,6 +147,19 @@ def signal_started(pid: int, started: int, number: int) -> None:
     if start_time(pid) == started:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, number)
+
+
+def listeners(port: int, tree: Callable[[], list[int]]) -> list[tuple[int, str, bool]]:
+    """Only this user's processes can be asked, so another user's listener goes unseen."""
+    found, ours = [], set(tree())
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            found += [
+                (process.pid << 20 | each.fd, each.laddr.ip, process.pid in ours)
+                for each in process.net_connections("tcp")
+                if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr.port == port
+            ]
+    return found
 
 
 def peer_of(connection: socket.socket) -> tuple[int, int]:

@@ -220,6 +220,29 @@ def _send_signal(handle: int, pid: int, number: int) -> None:
         os.kill(pid, number)
 
 
+def listeners(port: int, tree: Callable[[], list[int]]) -> list[tuple[int, str, bool]]:
+    """Each socket that listens on a TCP port: its identity, its address, and whether the `tree` holds it."""
+    import socket
+
+    found = {}
+    for family, table in ((socket.AF_INET, "tcp"), (socket.AF_INET6, "tcp6")):
+        for line in _read(f"/proc/net/{table}").splitlines():
+            if b":%04X " % port in line and (fields := line.split())[3] == b"0A":
+                digits, _, its_port = fields[1].partition(b":")
+                words = (struct.pack("I", int(digits[at : at + 8], 16)) for at in range(0, len(digits), 8))
+                if int(its_port, 16) == port:
+                    found[int(fields[9])] = socket.inet_ntop(family, b"".join(words))
+    held = {target for pid in (tree() if found else ()) for target in _open_files(pid)}
+    return [(inode, address, f"socket:[{inode}]" in held) for inode, address in found.items()]
+
+
+def _open_files(pid: int) -> Iterator[str]:
+    with contextlib.suppress(OSError):
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                yield os.readlink(f"/proc/{pid}/fd/{name}")
+
+
 def peer_of(connection: "socket.socket") -> tuple[int, int]:
     """The pid and uid at the other end of a Unix socket."""
     import socket  # whoever has a connection has loaded it; `ls` has not

@@ -49,6 +49,15 @@ class Timed(Struct, kw_only=True):
     timeout: float | None = None
 
 
+class Service(Timed):
+    """A program that is ready once its own server answers. Port 0 is any free one."""
+
+    port: int
+    health: str | None = None
+    api_version: int | None = None  # the major one, which `version_path` must give
+    version_path: str = "/version"
+
+
 class Start(Struct, kw_only=True):
     home: str
     command: list[str]
@@ -71,6 +80,7 @@ class Start(Struct, kw_only=True):
     conversation: str | None = None  # one of the agent's, for a new session to go on with
     exact_environment: bool = False  # pass it on as it is, markers and TERM included
     owned: bool = False  # it ends when the starter's process does
+    service: Service | None = None
     resume: str | None = None  # the id of the session to bring back
 
 

@@ -21,6 +21,7 @@ CHECKS: dict[str, Check] = {
     "space": folders.check_space,
     "settings": installation.check_settings,
     "cards": agents.check_cards,
+    "installs": agents.check_installs,
     "agents": agents.check_versions,
     "sessions": sessions.check,
     "leftovers": sessions.check_leftovers,

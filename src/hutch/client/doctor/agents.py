@@ -14,6 +14,7 @@ from hutch.client.doctor.patience import at_once
 from hutch.model.errors import HutchError
 from hutch.model.limits import CHECK_SECONDS, VERSION_SECONDS
 from hutch.process.child import spawn
+from hutch.store import installs
 from hutch.store.home import Home
 from hutch.terminal.keys import check_key
 
@@ -32,20 +33,43 @@ def check_cards(_: Home) -> Iterator[Finding]:
         yield fine(f"{count(len(found.cards), 'card')}, {len(found.files)} of them yours")
 
 
-def check_versions(_: Home) -> Iterator[Finding]:
+def check_installs(home: Home) -> Iterator[Finding]:
+    for shelf, installed in installs.everything(home.path):
+        try:
+            shelf.verify(installed)
+        except HutchError as error:
+            yield fault("changed_install", error.message, error.hint)
+        else:
+            yield fine(f"{shelf.name} {installed.version} is in place")
+
+
+def check_versions(home: Home) -> Iterator[Finding]:
     found = _cards()
     jobs = [
         functools.partial(_compare, card, os.path.abspath(path))
         for card in found.cards.values()
-        if card.name not in found.faults
-        and (path := next(filter(None, map(shutil.which, card.programs)), None))
+        if card.name not in found.faults and (path := _trusted_path(home, card))
     ]
     if not jobs:
-        yield warning("no_agents", "no known agent is on PATH", "install one; `hutch agents` lists them")
+        yield warning(
+            "no_agents",
+            "no known agent is installed",
+            "`hutch install claude` installs one; see `hutch agents`",
+        )
     for outcome in at_once(jobs, CHECK_SECONDS):
         if isinstance(outcome, Exception):
             raise outcome
         yield outcome
+
+
+def _trusted_path(home: Home, card: Card) -> str | None:
+    """A changed binary is not run even for its version."""
+    for found in filter(None, (installs.find(home.path, each) for each in card.programs)):
+        try:
+            found.shelf.verify(found.installed)
+        except HutchError:
+            return next(filter(None, map(shutil.which, card.programs)), None)
+    return installs.which(home.path, card.programs)
 
 
 def _compare(card: Card, path: str) -> Finding:

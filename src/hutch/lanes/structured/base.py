@@ -19,7 +19,6 @@ from hutch.model.kept import gather, scatter
 from hutch.model.limits import KIB, MIB, REPLY_CHARACTERS
 from hutch.model.records import Option, TurnError, Usage
 from hutch.model.text import shorten
-from hutch.process import environment
 from hutch.process.pipes import Pipes
 from hutch.process.spawn import spawn
 from hutch.process.tree import Tree
@@ -67,6 +66,9 @@ def _shortened(question: Question) -> Question:
 
 class StructuredLane:
     """A subclass speaks the protocol: it starts the agent, sends a prompt, and cancels a turn."""
+
+    # The keeper's: from a command and its variables to the file to execute, and those two as they are to be.
+    locate: Callable[[list[str], Mapping[str, str]], tuple[str, list[str], dict[str, str]]]
 
     def __init__(self, reporter: Reporter, card: Card | None, tree: Tree) -> None:
         self.reporter, self.card, self.tree = reporter, card, tree
@@ -140,7 +142,7 @@ class StructuredLane:
     def spawn(self, argv: list[str], pipes: Pipes, extra: Mapping[str, str] | None = None) -> None:
         env, cwd = self.launch.environment | dict(extra or {}), self.launch.cwd
         try:
-            program = environment.find_program(argv[0], cwd, env.get("PATH"))
+            program, argv, env = self.locate(argv, env)
             pid = spawn(program, argv, cwd=cwd, env=env, stdio=pipes.theirs)
         except HutchError:
             pipes.started()

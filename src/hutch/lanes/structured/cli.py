@@ -13,7 +13,6 @@ from hutch.model import codec
 from hutch.model.errors import HutchError
 from hutch.model.limits import STOP_GRACE, SWEEP_GRACE
 from hutch.model.records import TurnError
-from hutch.process import environment
 from hutch.process.pipes import Pipes
 from hutch.process.tree import Tree
 from hutch.wire.framing import LineReader
@@ -34,7 +33,7 @@ class CliLane(StructuredLane):
 
     def start(self) -> None:
         launch, rules = self.launch, self._rules
-        environment.find_program(launch.argv[0], launch.cwd, launch.environment.get("PATH"))
+        self.locate(launch.argv, launch.environment)
         if launch.conversation and not (rules.resume or rules.resume_command):
             raise HutchError("wrong_state", "the card cannot resume a conversation", "give it `cli.resume`")
         self.reporter.describe(conversation=launch.conversation)

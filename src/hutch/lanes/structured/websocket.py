@@ -19,6 +19,7 @@ from hutch.lanes.structured.server import HANDSHAKE_WAIT, Refused, ServerLane
 from hutch.model.kept import load
 from hutch.model.limits import KIB, LINE_BYTES
 from hutch.model.records import TurnError
+from hutch.process import listening
 from hutch.process.pipes import Pipes
 from hutch.store import files
 from hutch.wire.channel import Channel
@@ -28,12 +29,6 @@ ANNOUNCEMENT_BYTES = 64 * KIB  # of each stream, in which the address is looked 
 _LONGEST_HEADER = 10
 # Numbers alone, so that no name is ever looked up.
 _LOOPBACK = {"127.0.0.1": "127.0.0.1", "localhost": "127.0.0.1", "::1": "::1"}
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 def _frame_length(data: bytearray) -> int:
@@ -73,7 +68,7 @@ class WebSocket:
         lane, self._token = self._lane, os.urandom(32).hex()
         files.replace(token_file := f"{lane.launch.folder}/token", self._token.encode())
         lane.pipes = Pipes(lambda data: self._listen(0, data), lambda data: self._listen(1, data))
-        values = {"port": str(_free_port()), "token_file": token_file}
+        values = {"port": str(listening.free_port()), "token_file": token_file}
         lane.spawn(messages.fill([*lane.launch.argv, *self._rules.websocket_args], values), lane.pipes)
 
     @property
@@ -108,11 +103,14 @@ class WebSocket:
                 self._address = await self._announced
                 uri = _checked(self._address)
                 self._protocol = protocol = ClientProtocol(uri, max_size=LINE_BYTES)
+                ours = _own_listener(uri)
                 link = socket.socket(socket.AF_INET6 if ":" in uri.host else socket.AF_INET)
                 link.settimeout(1)  # on loopback it is accepted or refused at once
                 link.connect((_LOOPBACK[uri.host], uri.port))
                 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._channel = Channel(link, self)
+                if _own_listener(uri) != ours:  # before the token goes out
+                    raise Refused("connect", f"the listener on port {uri.port} changed while hutch connected")
                 request = protocol.connect()
                 request.headers["Authorization"] = f"Bearer {self._token}"
                 protocol.send_request(request)
@@ -176,6 +174,15 @@ class WebSocket:
     def closed(self) -> None:
         self._opened.set()
         self._lane.link_ended("its WebSocket")
+
+
+def _own_listener(uri: WebSocketURI) -> frozenset[int]:
+    port = listening.look(uri.port)
+    if port.strangers and (port := listening.look(uri.port)).strangers:
+        raise Refused("connect", f"the agent announced port {uri.port}, where a process outside it listens")
+    if _LOOPBACK[uri.host] not in port.addresses and "::1" not in port.addresses:  # `::` takes IPv4 too
+        raise Refused("connect", f"cannot reach the agent's WebSocket: it does not listen on port {uri.port}")
+    return port.sockets
 
 
 def _checked(address: str) -> WebSocketURI:

@@ -1,0 +1,110 @@
+"""install."""
+
+import contextlib
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+from msgspec.structs import asdict
+
+from hutch.cli import options, output
+from hutch.client import install as installing
+from hutch.installer.download import Progress
+from hutch.store import installs
+from hutch.store.home import Home
+
+_FIELDS = (
+    "id",
+    "version",
+    "language",
+    "installed_at",
+    "artifact_sha256",
+    "path",
+    "artifact_kind",
+    "executable",
+)
+
+
+def _shown(installed: installs.Installed) -> dict[str, Any]:
+    return {name: value for name, value in asdict(installed).items() if name in _FIELDS}
+
+
+@contextlib.contextmanager
+def _progress_bar(name: str) -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield lambda count, total: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn())
+    with progress.Progress(name, *columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", visible=False)
+        yield lambda count, total: bar.update(task, completed=count, total=total, visible=True)
+
+
+def _list(as_json: bool) -> None:
+    found = [installed for _, installed in installs.everything(Home().path)]
+    if as_json:
+        output.as_json(list(map(_shown, found)))
+    elif found:
+        rows = [(e.id, e.version, e.artifact_kind, " ".join(e.programs or [e.executable])) for e in found]
+        output.table(("NAME", "VERSION", "KIND", "PROGRAMS"), rows)
+    else:
+        output.note("nothing is installed; try `hutch install claude`")
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--lock", "lock_file", metavar="FILE", help="NAME is a component of this binaries.lock.json.")
+@click.option("--registry", "registry_url", metavar="URL", help="NAME is an agent of this ACP registry.")
+@click.option("--base-url", metavar="URL", help="Download the file from under this address.")
+@click.option("--platform", metavar="OS-ARCH", help="Fetch for another machine, such as darwin-arm64.")
+@click.option("--force", is_flag=True, help="Fetch it even if it is there; remove it even if it is in use.")
+@click.option("--allow-insecure-base-url", "allow_insecure", is_flag=True, help="Allow http.")
+@click.option("--allow-unverified", is_flag=True, help="Allow a download that has no hash.")
+@click.option("--remove", is_flag=True, help="Delete every version of NAME.")
+@click.option("--list", "listing", is_flag=True, help="Show what is installed.")
+@options.json
+def install(name: str | None, remove: bool, listing: bool, force: bool, as_json: bool, **source: Any) -> None:
+    """Install an agent into hutch's own folder, where `hutch run` finds it. Prints the program's path.
+
+    NAME is a card with a pinned package, or else an agent of the ACP registry.
+
+    \b
+    Example:
+      hutch install claude
+      hutch run --lane acp claude
+    """
+    for refused, message in (
+        (listing and (name or remove or force or any(source.values())), "--list takes only --json"),
+        (not listing and name is None, "no name was given"),
+        (remove and any(source.values()), "--remove takes only --force and --json"),
+        (source["lock_file"] and source["registry_url"], "--lock and --registry cannot be combined"),
+    ):
+        if refused:
+            raise options.refuse(message)
+    if name is None:
+        _list(as_json)
+    elif remove:
+        installing.remove(name, force=force, say=output.note)
+        if as_json:
+            output.as_json({"id": name})
+    else:
+        with _progress_bar(name) as progress:
+            result = installing.install(name, force=force, progress=progress, say=output.note, **source)
+        installed = result.installed
+        for program in installed.programs or [installed.executable]:
+            if other := shutil.which(program):
+                output.note(f"`hutch run` looks on PATH first, where {program} is {other}")
+        if as_json:
+            output.as_json(
+                _shown(installed) | {"cached": result.cached, "platform": result.platform, "url": result.url}
+            )
+        else:
+            output.note(
+                f"{name} {installed.version} {'was already there' if result.cached else 'is in place'}"
+            )
+            output.result(f"{installed.path}/{installed.executable}")

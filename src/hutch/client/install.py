@@ -1,0 +1,83 @@
+"""Installing into the home, and removing from it."""
+
+import os
+from collections.abc import Callable
+
+from hutch.agents import catalog
+from hutch.installer import lock, registry, shelving, sources
+from hutch.installer.download import Fetcher, Progress
+from hutch.installer.sources import Download, Packages
+from hutch.model.errors import HutchError
+from hutch.model.records import ENDED
+from hutch.store import files
+from hutch.store.home import Home
+from hutch.store.installs import BARE_NAME, Shelf
+from hutch.terminal.keys import check_key
+
+
+def _shelf(home: Home, name: str) -> Shelf:
+    if not BARE_NAME.fullmatch(name):
+        raise HutchError("usage", f"{name[:80]!r} is not a name", "give a card, a registry id or a component")
+    return Shelf(home.path, name)
+
+
+def _from_card(name: str) -> Packages | None:
+    cards = catalog.load(catalog.user_directory(os.environ), check_key)
+    if name in cards.faults:
+        raise cards.faults[name]
+    if not ((card := cards.cards.get(name)) and (rules := card.install)):
+        return None
+    return Packages(kind="npm", specs=rules.npm) if rules.npm else Packages(kind="pypi", specs=rules.pypi)
+
+
+def install(
+    name: str,
+    *,
+    lock_file: str | None = None,
+    registry_url: str | None = None,
+    base_url: str | None = None,
+    platform: str | None = None,
+    force: bool = False,
+    allow_insecure: bool = False,
+    allow_unverified: bool = False,
+    progress: Progress = lambda count, total: None,
+    say: Callable[[str], None] = lambda text: None,
+) -> shelving.Result:
+    """From the lock file or the registry that is given; else from a card; else from the public registry."""
+    shelf, platform = _shelf(home := Home(), name), sources.platform_key(platform)
+    fetcher = Fetcher(allow_insecure, progress, say)
+    if base_url is not None:
+        fetcher.check(base_url)
+    wanted: Download | Packages | None
+    if lock_file is not None:
+        wanted = lock.read(lock_file, name, platform, base_url)
+    elif registry_url is not None or not (wanted := _from_card(name)):
+        wanted = registry.read(fetcher, registry_url or registry.URL, name, platform, base_url)
+    if isinstance(wanted, Packages) and (base_url or platform != sources.platform_key()):
+        message = f"{name} is a package of {wanted.kind}, so --base-url and --platform do not apply"
+        raise HutchError("usage", message, "the package manager's own settings name its registry")
+    if isinstance(wanted, Download):
+        fetcher.check(wanted.url)
+        if not (wanted.sha256 or allow_unverified):
+            cure = "--allow-unverified takes whatever the server sends"
+            raise HutchError("integrity", f"{name} has no hash to check its download by", cure)
+    home.make()
+    with files.reporting(f"install {name}"), shelving.holding(shelf, say):
+        if isinstance(wanted, Packages):
+            return shelving.package(shelf, wanted, force, say)
+        return shelving.download(shelf, wanted, fetcher, platform, force)
+
+
+def remove(name: str, *, force: bool = False, say: Callable[[str], None] = lambda text: None) -> None:
+    """Every version of it."""
+    shelf = _shelf(home := Home(), name)
+    if not os.path.isdir(shelf.path):
+        raise HutchError(
+            "not_found", f"{name} is not installed by hutch", "`hutch install --list` shows what is"
+        )
+    with files.reporting(f"remove {name}"), shelving.holding(shelf, say):
+        users = [s.record.name for _, s in home.scan() if name in s.installs and s.record.state not in ENDED]
+        if users and not force:
+            message = f"{name} is in use by {', '.join(sorted(users))}"
+            raise HutchError("wrong_state", message, "stop them first, or add --force")
+        shelving.remove(shelf)

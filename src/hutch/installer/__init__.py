@@ -1,0 +1,1 @@
+"""Verified installs, into the home."""

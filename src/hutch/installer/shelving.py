@@ -1,0 +1,173 @@
+"""Puts a download or packages on a name's shelf. The record is written last, so a cut leaves no install."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+
+from hutch.installer import archive, packages
+from hutch.installer.download import Fetcher, shown_url
+from hutch.installer.sources import Download, Packages, platform_key
+from hutch.model.errors import HutchError
+from hutch.model.limits import DOWNLOAD_BYTES, MAX_SECONDS
+from hutch.model.records import timestamp
+from hutch.store import files, installs
+from hutch.store.installs import Installed, Shelf
+
+_DRAFT = ".draft-"
+_UNFINISHED = ".unfinished"  # in a folder that has to be built in its final place
+
+
+class Result(Struct):
+    installed: Installed
+    cached: bool
+    platform: str
+    url: str | None = None
+
+
+@contextlib.contextmanager
+def holding(shelf: Shelf, say: Callable[[str], None]) -> Iterator[None]:
+    """One install of a name at a time. What a killed one has left is swept up."""
+    os.makedirs(os.path.dirname(shelf.path), 0o700, exist_ok=True)
+    files.check_private(os.path.dirname(shelf.path))
+    if files.is_locked(lock := f"{os.path.dirname(shelf.path)}/.{shelf.name}.lock"):
+        say(f"waiting for another install of {shelf.name}")
+    with files.locked(lock, MAX_SECONDS):
+        os.makedirs(shelf.path, 0o700, exist_ok=True)
+        try:
+            _sweep(shelf)
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                _sweep(shelf)
+                os.rmdir(shelf.path)  # if nothing is in it
+
+
+def _sweep(shelf: Shelf) -> None:
+    for name in os.listdir(shelf.path):
+        if name.startswith(_DRAFT) or os.path.exists(f"{shelf.path}/{name}/{_UNFINISHED}"):
+            shutil.rmtree(f"{shelf.path}/{name}", ignore_errors=True)
+
+
+def remove(shelf: Shelf) -> None:
+    """The record goes first."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(f"{shelf.path}/{installs.RECORD}")
+    shutil.rmtree(shelf.path)
+
+
+def _earlier(shelf: Shelf, source: str) -> Installed | None:
+    """The latest whole install of the same thing."""
+    found = [each for name in os.listdir(shelf.path) if (each := shelf.read(name)) and each.source == source]
+    in_use = shelf.read()
+    for installed in sorted(found, key=lambda each: (each == in_use, each.installed_at), reverse=True):
+        with contextlib.suppress(HutchError):
+            shelf.verify(installed)
+            return installed
+    return None
+
+
+def _put_in_use(shelf: Shelf, installed: Installed) -> None:
+    for former in (shelf.read(installed.folder.partition("/")[0]), shelf.read()):
+        if former and former.source == installed.source:
+            installed.installed_at = min(former.installed_at, installed.installed_at)
+    installed.path = f"{shelf.path}/{installed.folder}"
+    shelf.write(installed)
+
+
+def download(shelf: Shelf, wanted: Download, fetcher: Fetcher, platform: str, force: bool) -> Result:
+    ours, url = platform == platform_key(), shown_url(wanted.url)
+    source = f"{wanted.version} {wanted.executable} {wanted.sha256 or url}"
+    inside, _, executable = wanted.executable.rpartition("/")
+    # A verified file's place follows from its hash, so it is found again even with no record.
+    fixed = wanted.sha256 and not wanted.archive
+    mark = (wanted.sha256 or "")[:12] if fixed else os.urandom(4).hex()
+    folder = f"{wanted.version}-{mark}" + f"-{platform}" * (not ours)
+    installed = Installed(
+        id=shelf.name,
+        version=wanted.version,
+        installed_at=timestamp(),
+        artifact_sha256=wanted.sha256,
+        path=f"{shelf.path}/{folder}/{inside}".rstrip("/"),
+        artifact_kind="binary",
+        executable=executable,
+        folder=f"{folder}/{inside}".rstrip("/"),
+        source=source,
+    )
+    cached = False
+    if fixed and not force:
+        with contextlib.suppress(HutchError):
+            shelf.verify(installed)
+            cached = True
+    elif ours and not force and (earlier := _earlier(shelf, source)):
+        installed, cached = earlier, True
+    if not cached:
+        installed.artifact_sha256 = _fetch(shelf, wanted, fetcher, folder)
+    os.chmod(shelf.file(installed), 0o755)
+    installed.acp_args, installed.acp_env = wanted.acp_args, wanted.acp_env
+    if ours:
+        _put_in_use(shelf, installed)
+    return Result(installed, cached, platform, url)
+
+
+def _fetch(shelf: Shelf, wanted: Download, fetcher: Fetcher, folder: str) -> str:
+    """Returns the hash of the executable."""
+    draft = tempfile.mkdtemp(prefix=_DRAFT, dir=shelf.path)
+    with open(fetched := f"{draft}/download", "wb") as file:
+        found = fetcher.fetch(wanted.url, file, DOWNLOAD_BYTES)
+        file.flush()
+        os.fsync(file.fileno())  # or a crash could leave the new name with other bytes
+    if wanted.sha256 not in (None, found):
+        raise HutchError(
+            "integrity",
+            f"{shown_url(wanted.url)} has the hash {found}, and not {wanted.sha256}",
+            "nothing was installed; check the address, and that the lock file or the registry is current",
+        )
+    if not wanted.archive:
+        os.chmod(fetched, 0o755)
+        os.makedirs(f"{shelf.path}/{folder}", exist_ok=True)
+        os.replace(fetched, f"{shelf.path}/{folder}/{wanted.executable}")  # a running copy keeps its file
+        return found
+    os.mkdir(tree := f"{draft}/{os.urandom(8).hex()}")  # a name by which no link can lead out and back in
+    archive.unpack(fetched, wanted.archive, tree)
+    if not os.path.isfile(program := f"{tree}/{wanted.executable}"):
+        raise HutchError("integrity", f"the archive has no {wanted.executable}", "tell its publisher")
+    for ours in (installs.RECORD, _UNFINISHED):
+        if os.path.lexists(f"{tree}/{ours}") or os.path.lexists(f"{tree}/{ours}.new"):
+            raise HutchError("integrity", f"the archive has a file {ours}", "tell its publisher")
+    found = installs.digest(program)
+    os.rename(tree, f"{shelf.path}/{folder}")
+    return found
+
+
+def package(shelf: Shelf, wanted: Packages, force: bool, say: Callable[[str], None]) -> Result:
+    specs = packages.pin(wanted)
+    source = " ".join([wanted.kind, *specs])
+    installed = None if force else _earlier(shelf, source)
+    cached = installed is not None
+    if installed is None:
+        # A virtual environment cannot be moved, so it is made in its place, and marked until it is whole.
+        os.mkdir(draft := f"{shelf.path}/{_DRAFT}{os.urandom(4).hex()}")
+        files.replace(f"{draft}/{_UNFINISHED}", b"")
+        folder = f"{packages.version_in(specs[0]) or 'latest'}-{os.urandom(4).hex()}"
+        os.rename(draft, place := f"{shelf.path}/{folder}")
+        made = packages.install(wanted.kind, specs, place, say)
+        os.unlink(f"{place}/{_UNFINISHED}")
+        installed = Installed(
+            id=shelf.name,
+            version=made.version,
+            language="node" if wanted.kind == "npm" else "python",
+            installed_at=timestamp(),
+            path="",
+            artifact_kind=wanted.kind,
+            executable=shelf.name if shelf.name in made.programs else made.programs[0],
+            folder=f"{folder}/{made.folder}",
+            source=source,
+            programs=made.programs,
+        )
+    installed.acp_args, installed.acp_env = wanted.acp_args, wanted.acp_env
+    _put_in_use(shelf, installed)
+    return Result(installed, cached, platform_key())

@@ -1,0 +1,82 @@
+"""What is to be installed, as a card, a lock file or the registry describes it."""
+
+import os
+import re
+import sys
+from typing import Literal
+
+from msgspec import Struct
+
+from hutch.model.errors import HutchError
+from hutch.store.installs import BARE_NAME
+
+_SYSTEMS = {"windows": "win32"}
+_PROCESSORS = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}
+
+
+class Download(Struct, kw_only=True):
+    """`executable` is the name to save it under, or its path inside the archive."""
+
+    version: str
+    url: str
+    sha256: str | None
+    executable: str
+    archive: Literal["zip", "tar"] | None = None
+    acp_args: list[str] = []
+    acp_env: dict[str, str] = {}
+
+
+class Packages(Struct, kw_only=True):
+    """The first package gives the version and the executable."""
+
+    kind: Literal["npm", "pypi"]
+    specs: list[str]
+    acp_args: list[str] = []
+    acp_env: dict[str, str] = {}
+
+
+def platform_key(key: str | None = None) -> str:
+    """In a lock file's spelling, from that or the registry's. By default this machine's."""
+    system, _, processor = (key or f"{sys.platform}-{os.uname().machine}").lower().partition("-")
+    if not re.fullmatch(
+        r"\w{1,20}-\w{1,20}",
+        spelt := f"{_SYSTEMS.get(system, system)}-{_PROCESSORS.get(processor, processor)}",
+        re.ASCII,
+    ):
+        raise HutchError("usage", f"{key!r:.80} is not a platform", "write it as linux-x64 or darwin-arm64")
+    return spelt
+
+
+def pick_platform(name: str, offered: list[str], wanted: str) -> str:
+    """The key among those `offered`, as it is spelt there."""
+    for key in offered:
+        if re.fullmatch(r"\w{1,20}-\w{1,20}", key, re.ASCII) and platform_key(key) == wanted:
+            return key
+    listed = ", ".join(offered)[:500] or "none"
+    raise HutchError(
+        "unsupported_platform", f"{name} has no build for {wanted}", f"it has builds for: {listed}"
+    )
+
+
+def checked_hash(text: str | None, where: str) -> str | None:
+    """None if there is none. No option lets a placeholder pass."""
+    if not (text := (text or "").strip()):
+        return None
+    if "PENDING" in text.upper() or not text.strip("0"):
+        raise HutchError(
+            "integrity", f"{where} is a placeholder, so nothing was fetched", "get a released copy"
+        )
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
+        raise HutchError("bad_config", f"{where} is not a SHA-256 hash", "it must be 64 hexadecimal digits")
+    return text.lower()
+
+
+def checked_name(text: str, where: str) -> str:
+    """For what becomes the name of a file."""
+    if not BARE_NAME.fullmatch(text):
+        raise HutchError(
+            "bad_config",
+            f"{where} cannot be {text[:80]!r}",
+            "it must be a bare name of letters, digits and ._+-",
+        )
+    return text

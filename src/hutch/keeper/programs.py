@@ -1,0 +1,31 @@
+"""Finds a session's program: on its PATH, or else among those that `hutch install` has put in the home."""
+
+from collections.abc import Mapping
+
+from hutch.agents.card import Card
+from hutch.keeper.ledger import Ledger
+from hutch.model.errors import HutchError
+from hutch.process import environment
+from hutch.store import installs
+from hutch.wire.methods import Start
+
+
+class Programs:
+    def __init__(self, spec: Start, card: Card | None, ledger: Ledger) -> None:
+        self._spec, self._card, self._ledger = spec, card, ledger
+
+    def locate(self, argv: list[str], env: Mapping[str, str]) -> tuple[str, list[str], dict[str, str]]:
+        """The file to execute, with its arguments and variables. An installed binary is hashed first."""
+        spec, card = self._spec, self._card
+        try:
+            return environment.find_program(argv[0], spec.cwd, env.get("PATH")), argv, dict(env)
+        except HutchError as error:
+            if not (found := installs.find(spec.home, argv[0])):
+                if error.code == "program_not_found" and card and card.install and "/" not in argv[0]:
+                    error.hint = f"`hutch install {card.name}` installs it"
+                raise
+        found.shelf.verify(installed := found.installed)
+        self._ledger.note_install(found.shelf.name)
+        if spec.lane == "acp" and not (card and card.acp and card.acp.command):
+            return found.path, [found.path, *installed.acp_args, *argv[1:]], installed.acp_env | dict(env)
+        return found.path, [found.path, *argv[1:]], dict(env)

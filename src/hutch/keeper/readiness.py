@@ -1,0 +1,176 @@
+"""Keeps a service `starting` until its own server answers, and ends one whose start has failed."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from hutch.keeper import notes
+from hutch.keeper.ledger import Ledger
+from hutch.model import codec
+from hutch.model.errors import HutchError
+from hutch.model.kept import RESTING
+from hutch.model.limits import HEALTH_SECONDS
+from hutch.model.records import Preview
+from hutch.process import health, listening
+from hutch.wire.messages import quote
+from hutch.wire.methods import Service
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.25  # no event tells that a port is listened on
+_WELL = ("ok", "healthy", "up", "pass", "ready", "true")
+_LAST_ROWS, _LAST_LENGTH = 5, 600
+
+
+class _NotYet(Exception):
+    pass
+
+
+class Readiness:
+    class Kept(Struct):
+        port: int
+        deadline: float | None
+        ready: bool
+
+    def __init__(self, rules: Service, ledger: Ledger, kept: Kept | None) -> None:
+        """Raises HutchError if the port is taken."""
+        self._rules, self._ledger = rules, ledger
+        self._loop = asyncio.get_running_loop()
+        if kept is None and rules.port and listening.is_taken(rules.port):
+            raise _in_use(rules.port)
+        self.port = kept.port if kept else rules.port or listening.free_port()
+        self.ready = bool(kept and kept.ready)
+        self.deadline = None if rules.timeout is None else self._loop.time() + rules.timeout
+        self.deadline = kept.deadline if kept else self.deadline
+        self._lacking = f"nothing listens on port {self.port}"
+        self._strangers = frozenset[int]()
+        self._task: asyncio.Task[None] | None = None
+
+    def state(self, seen: str) -> str:
+        """`seen` is what the terminal shows. A server that reports nothing is idle once it is ready."""
+        if self.ready:
+            return "idle" if seen in ("running", "starting") else seen
+        return "blocked" if seen == "blocked" else "starting"
+
+    def explain(self) -> str:
+        if self.ready:
+            return f"its own server answered on port {self.port} at the start, and is not asked again"
+        return f"starting, by process: {self._lacking}"
+
+    def watch(self, on_ready: Callable[[], None], on_failure: Callable[[], None]) -> None:
+        async def run() -> None:
+            try:
+                url = await self._until_ready()
+            except HutchError as error:
+                self._fail(error)
+                on_failure()
+            else:
+                self.ready = True
+                notes.add_preview(self._ledger, Preview("service", url))
+                on_ready()
+
+        if not self.ready:
+            self._task = asyncio.create_task(run(), name=RESTING)
+
+    def cancel(self) -> None:
+        if self._task:
+            self._task.cancel()
+
+    def exited(self, status: int | None, screen: str) -> None:
+        """By itself, and all its processes have ended."""
+        if self.ready or self._ledger.stored.failure:
+            return
+        how = f"was ended by signal {-status}" if status and status < 0 else f"exited with status {status}"
+        last = " | ".join([row.strip() for row in screen.splitlines() if row.strip()][-_LAST_ROWS:])
+        said = f"; its last output: {last[-_LAST_LENGTH:]}" if last else ", and printed nothing"
+        message = f"the program {how} before it was ready{said}"
+        taken = listening.look(self.port).strangers
+        self._fail(
+            _in_use(self.port) if taken else HutchError("child_exited", message, "run it by hand, to see why")
+        )
+
+    def _fail(self, error: HutchError) -> None:
+        self._ledger.stored.failure = error.code, error.message, error.hint
+        self._ledger.notice(f"the service did not start: {error.message}")
+
+    async def _until_ready(self) -> str:
+        pause = _FIRST_PAUSE
+        try:
+            async with asyncio.timeout_at(self.deadline):
+                while True:
+                    try:
+                        return await self._check()
+                    except _NotYet as lacking:
+                        self._lacking = str(lacking)
+                    await asyncio.sleep(pause := min(pause * 1.3, _LONGEST_PAUSE))
+        except TimeoutError:
+            message = f"the service was not ready in {self._rules.timeout:g} s: {self._lacking}"
+            raise HutchError(
+                "timeout", message, "it was stopped; check the port and path, or wait longer"
+            ) from None
+
+    def _look(self) -> listening.Port:
+        port = listening.look(self.port)
+        if port.strangers & self._strangers:
+            raise _in_use(self.port)
+        self._strangers = port.strangers
+        if port.strangers or not port.addresses:
+            raise _NotYet(f"nothing of this session listens on port {self.port}")
+        return port
+
+    async def _check(self) -> str:
+        """The URL. Answers count only if the same sockets were ours before and after them."""
+        rules, port = self._rules, self._look()
+        try:
+            body = await self._get(port.addresses[0], rules.health)
+            if (said := _field(body, "status")) is not None and str(said).lower() not in _WELL:
+                raise _NotYet(f"{rules.health} says that its status is {said!r:.80}")
+            if rules.api_version is not None:
+                self._check_version(await self._get(port.addresses[0], rules.version_path))
+        finally:
+            if not port.sockets <= self._look().sockets:
+                raise _NotYet(f"the listener on port {self.port} has changed")
+        return f"http://{health.authority(port.addresses[0], self.port)}/"
+
+    async def _get(self, address: str, path: str | None) -> bytes:
+        try:
+            async with asyncio.timeout(HEALTH_SECONDS):
+                status, body = await health.get(address, self.port, path)
+        except OSError as error:  # a time-out is one too
+            raise _NotYet(
+                f"{path or 'the port'} does not answer: {error.strerror or 'it is silent'}"
+            ) from None
+        except health.NotHttp as error:
+            raise _malformed(f"the answer to {path} is not HTTP", error.args[0]) from None
+        if 200 <= status < 300:
+            return body
+        if path != self._rules.health and status < 500:
+            raise _malformed(f"{path} answers {status}", body)
+        raise _NotYet(f"{path} answers {status}")
+
+    def _check_version(self, body: bytes) -> None:
+        path, wanted = self._rules.version_path, self._rules.api_version
+        version = _field(body, "apiVersion")
+        major = str(version).removeprefix("v").partition(".")[0]
+        if not (major.isascii() and major.isdigit() and len(major) < 10):
+            raise _malformed(f"the answer to {path} has no apiVersion", body)
+        if int(major) != wanted:
+            message = f"the service has API version {version!s:.80}, and {wanted} is required"
+            raise HutchError("version_mismatch", message, "it was stopped; install a build with that version")
+
+
+def _field(body: bytes, name: str) -> Any:
+    try:
+        found = codec.decode(body)
+    except ValueError:
+        return None
+    return found.get(name) if isinstance(found, dict) else None
+
+
+def _in_use(port: int) -> HutchError:
+    message = f"port {port} is in use by a process outside this session"
+    return HutchError("port_in_use", message, "that one was left alone; choose another port, or --port 0")
+
+
+def _malformed(problem: str, reply: bytes) -> HutchError:
+    return HutchError("malformed_reply", f"{problem}: {quote(reply[:200])}", "it was stopped; check the path")
