@@ -40,9 +40,10 @@ def test_it_is_installed_found_cached_and_healed(cli, site):
 
 
 def test_a_changed_binary_is_refused_and_fetched_again(cli, site):
-    Path(cli("install", *site.lock()).stdout.strip()).write_text("#!/bin/sh\ntouch ran\n")
-    for lane in ("pty", "acp", "cli"):
-        error = cli.error("run", "-d", "--lane", lane, "tool", status=1)
+    (path := Path(cli("install", *site.lock()).stdout.strip())).write_text("#!/bin/sh\ntouch ran\n")
+    Path("link").symlink_to(path)
+    for lane, program in [("pty", "tool"), ("acp", "tool"), ("cli", "tool"), ("pty", "./link")]:
+        error = cli.error("run", "-d", "--lane", lane, program, status=1)
         assert (error["code"], "hutch install tool" in error["hint"]) == ("integrity", True)
     assert (cli.json("ls"), os.path.exists("ran")) == ([], False)
     assert not cli.json("install", *site.lock())["cached"]

@@ -44,7 +44,8 @@ def test_an_agent_is_installed_and_runs_with_its_arguments(cli, site, name, pack
         (tar, {"hard": (tarfile.LNKTYPE, "../../../../ca.pem")}, "outside"),
         (tar, {"pipe": (tarfile.FIFOTYPE, "")}, "device"),
         (tar, {".installed.new": "bin/tool"}, "has a file"),
-        (tar, {"x" * 2**21: TOOL}, "header"),
+        (tar, {letter * 200: b"" for letter in "abcdef"}, "headers"),
+        (zipped, {"d/" * 70 + "f": b""}, "deep"),
         (zipped, {"bomb": bytes(5000)}, "unpacks to more"),
         (tar, {str(number): b"" for number in range(20)}, "entries"),
         (lambda entries: tar(entries)[:60], {}, "cannot be unpacked"),
@@ -54,6 +55,7 @@ def test_an_agent_is_installed_and_runs_with_its_arguments(cli, site, name, pack
 def test_a_hostile_archive_writes_nothing(cli, site, scratch, monkeypatch, pack, entries, cause):
     monkeypatch.setattr("hutch.installer.archive.UNPACKED_BYTES", 1000)
     monkeypatch.setattr("hutch.installer.archive.ARCHIVE_ENTRIES", 10)
+    monkeypatch.setattr("hutch.installer.archive.ARCHIVE_HEADER_BYTES", 1000)
 
     def placed(text):
         return text.replace("SCRATCH", str(scratch)) if isinstance(text, str) else text
@@ -72,6 +74,15 @@ def test_wrong_entries_are_refused(cli, site):
     assert "/a.tgz" not in site.asked
     with raises("malformed_reply"):
         install("tool", registry_url=site.archive("a.tgz", b"", cmd="../../../bin/sh")[-1])
+    for address in (
+        "",
+        "https://me:SECRET@127.0.0.1:x/",
+        site.url.replace("//", "//me:SECRET@") + "/tool-1?SECRET",
+    ):
+        site.files["/tool-1?SECRET"] = b"<html>"
+        with pytest.raises(hutch.HutchError, match=r"not https|not a URL|does not decode") as raised:
+            install("tool", registry_url=address)
+        assert "SECRET" not in raised.value.message
     with raises("bad_config"):
         install("tool", registry_url=site.entry(npx={"package": "--global"})[-1])
 

@@ -38,7 +38,12 @@ ROWS = {
     "A new build's rehearsal": [limits.REHEARSAL_SECONDS],
     "A download": [limits.DOWNLOAD_BYTES, limits.REGISTRY_BYTES],
     "Tries of a download": [limits.DOWNLOAD_TRIES, limits.REDIRECTS, limits.DOWNLOAD_SILENCE],
-    "An archive": [limits.UNPACKED_BYTES, limits.ARCHIVE_ENTRIES],
+    "An archive": [
+        limits.UNPACKED_BYTES,
+        limits.ARCHIVE_ENTRIES,
+        limits.ARCHIVE_DEPTH,
+        limits.ARCHIVE_HEADER_BYTES,
+    ],
     "One answer of a service": [limits.HEALTH_SECONDS, limits.HEALTH_BYTES],
     "A card": [limits.TYPED_FILE_BYTES, validation.CARD_DEPTH],
     "The `notify` command": [limits.NOTIFY_SECONDS, limits.NOTIFY_AT_ONCE],

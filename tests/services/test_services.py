@@ -111,6 +111,22 @@ def test_a_stranger_that_arrives_while_ours_is_slow_is_refused_and_left_alone(cl
     )
 
 
+def test_a_stranger_on_another_address_takes_the_port_too(cli):
+    with socket.create_server(("127.0.0.2", 0), reuse_port=True) as stranger, raises("port_in_use"):
+        hutch.run(SERVER, port=stranger.getsockname()[1], env={"ADDRESS": "127.0.0.2"})
+
+
+def test_an_answer_does_not_count_if_the_port_changed_hands_meanwhile(cli):
+    os.mkfifo("health")  # the server's answer waits for it
+    port = free_port()
+    run = cli.spawn("run", "-d", "--port", port, "--health", "/health", *SERVER)
+    with open("health", "w") as held:
+        stranger = socket.create_server(("127.0.0.1", port), reuse_port=True)
+        held.write("HTTP/1.0 200 OK\r\n\r\n")
+    with stranger:
+        assert run.wait(PATIENCE) == 4
+
+
 def test_an_exit_ends_the_wait_with_its_status_and_last_output(cli):
     error = cli.error("run", "-d", "--port", "0", *sh("echo no database on $PORT; exit 3"), status=1)
     assert (

@@ -78,11 +78,15 @@ def install(name: str | None, remove: bool, listing: bool, force: bool, as_json:
       hutch install claude
       hutch run --lane acp claude
     """
+    sourced = any(value not in (None, False) for value in source.values())
     for refused, message in (
-        (listing and (name or remove or force or any(source.values())), "--list takes only --json"),
+        (listing and (name or remove or force or sourced), "--list takes only --json"),
         (not listing and name is None, "no name was given"),
-        (remove and any(source.values()), "--remove takes only --force and --json"),
-        (source["lock_file"] and source["registry_url"], "--lock and --registry cannot be combined"),
+        (remove and sourced, "--remove takes only --force and --json"),
+        (
+            None not in (source["lock_file"], source["registry_url"]),
+            "--lock and --registry cannot be combined",
+        ),
     ):
         if refused:
             raise options.refuse(message)

@@ -12,7 +12,15 @@ import zlib
 from typing import IO
 
 from hutch.model.errors import HutchError
-from hutch.model.limits import ARCHIVE_ENTRIES, GIB, KIB, MIB, UNPACKED_BYTES
+from hutch.model.limits import (
+    ARCHIVE_DEPTH,
+    ARCHIVE_ENTRIES,
+    ARCHIVE_HEADER_BYTES,
+    GIB,
+    KIB,
+    MIB,
+    UNPACKED_BYTES,
+)
 
 _LINK_BYTES = 4 * KIB
 
@@ -33,7 +41,9 @@ class _Unpacking:
         parts = [part for part in name.split("/") if part not in ("", ".")]
         if name.startswith("/") or ".." in parts or "\0" in name:
             raise _refuse(f"would write outside its folder: {name[:200]!r}")
-        self._entries += max(len(parts) // 8, 1)  # one name can make many folders
+        if len(parts) > ARCHIVE_DEPTH:
+            raise _refuse(f"has folders more than {ARCHIVE_DEPTH} deep")
+        self._entries += 1
         if self._entries > ARCHIVE_ENTRIES:
             raise _refuse(f"has more than {ARCHIVE_ENTRIES:,} entries")
         return os.path.join(self._folder, *parts)
@@ -63,14 +73,20 @@ class _Unpacking:
                 raise _refuse(f"has a link that leads outside its folder: {target[:200]!r}")
 
 
-class _Header(tarfile.TarInfo):
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_Header":
-        """`tarfile` reads a long name or an extended header whole, whatever size it claims."""
-        header = super().frombuf(buf, encoding, errors)
-        if header.size > MIB and not header.isreg():
-            raise _refuse("has a header of more than 1 MiB")
-        return header
+def _bounded_headers() -> type[tarfile.TarInfo]:
+    """`tarfile` reads long names and extended headers whole, whatever their size, and keeps them all."""
+    total = 0
+
+    class Header(tarfile.TarInfo):
+        @classmethod
+        def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "Header":
+            nonlocal total
+            header = super().frombuf(buf, encoding, errors)
+            if (total := total + max(header.size, 0) * (not header.isreg())) > ARCHIVE_HEADER_BYTES:
+                raise _refuse(f"has more than {ARCHIVE_HEADER_BYTES // MIB} MiB of headers")
+            return header
+
+    return Header
 
 
 def unpack(archive: str, kind: str, folder: str) -> None:
@@ -106,7 +122,7 @@ def _unzip(archive: str, unpacking: _Unpacking) -> None:
 
 
 def _untar(archive: str, unpacking: _Unpacking) -> None:
-    with tarfile.open(archive, tarinfo=_Header) as opened:
+    with tarfile.open(archive, tarinfo=_bounded_headers()) as opened:
         for entry in opened:
             if entry.isdir():
                 unpacking.directory(entry.name)

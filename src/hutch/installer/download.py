@@ -32,7 +32,7 @@ class Fetcher:
         try:
             url = httpx.URL(address)
         except (httpx.InvalidURL, UnicodeError) as error:
-            raise HutchError("usage", f"{address!r:.200} is not a URL: {error}", "correct it") from None
+            raise HutchError("usage", f"an address is not a URL: {error}", "correct it") from None
         if url.scheme not in self._schemes or not url.host:
             cure = "--allow-insecure-base-url allows http" if url.scheme == "http" else "give the whole URL"
             raise HutchError("insecure_url" if how else "usage", f"{how}{shown_url(url)} is not https", cure)

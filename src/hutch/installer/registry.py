@@ -2,14 +2,12 @@
 
 import difflib
 import io
-import posixpath
 from typing import Any, Literal
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
-from hutch.installer.download import Fetcher
+from hutch.installer.download import Fetcher, shown_url
 from hutch.installer.sources import Download, Packages, checked_hash, checked_name, pick_platform
 from hutch.model import typed_files
 from hutch.model.errors import HutchError
@@ -65,7 +63,7 @@ def read(fetcher: Fetcher, url: str, name: str, platform: str, base_url: str | N
             )
         entry = msgspec.convert(entries[name], _Entry)
     except (ValueError, msgspec.ValidationError) as error:
-        message = f"the registry at {url} does not decode: {error}"
+        message = f"the registry at {shown_url(url)} does not decode: {error}"
         raise HutchError("malformed_reply", message, "check --registry, and any proxy") from None
     ways = entry.distribution
     package = ways.npx or ways.uvx
@@ -82,7 +80,7 @@ def read(fetcher: Fetcher, url: str, name: str, platform: str, base_url: str | N
 
 def _download(name: str, entry: _Entry, platform: str, base_url: str | None) -> Download:
     binary = entry.distribution.binary[pick_platform(name, list(entry.distribution.binary), platform)]
-    file = posixpath.basename(urlsplit(binary.archive).path)
+    file = binary.archive.partition("#")[0].partition("?")[0].rpartition("/")[2]
     archive = next((kind for ends, kind in _ARCHIVES.items() if file.lower().endswith(ends)), None)
     parts = [part for part in binary.cmd.replace("\\", "/").split("/") if part != "."]
     if not parts or any(part in ("", "..") or "\0" in part for part in parts):

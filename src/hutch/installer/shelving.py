@@ -146,7 +146,7 @@ def _fetch(shelf: Shelf, wanted: Download, fetcher: Fetcher, folder: str) -> str
 def package(shelf: Shelf, wanted: Packages, force: bool, say: Callable[[str], None]) -> Result:
     specs = packages.pin(wanted)
     source = " ".join([wanted.kind, *specs])
-    installed = None if force else _earlier(shelf, source)
+    installed = None if force or not all(map(packages.version_in, specs)) else _earlier(shelf, source)
     cached = installed is not None
     if installed is None:
         # A virtual environment cannot be moved, so it is made in its place, and marked until it is whole.

@@ -18,7 +18,9 @@ class Programs:
         """The file to execute, with its arguments and variables. An installed binary is hashed first."""
         spec, card = self._spec, self._card
         try:
-            return environment.find_program(argv[0], spec.cwd, env.get("PATH")), argv, dict(env)
+            path = environment.find_program(argv[0], spec.cwd, env.get("PATH"))
+            if not (found := installs.at(spec.home, path)):
+                return path, argv, dict(env)
         except HutchError as error:
             if not (found := installs.find(spec.home, argv[0])):
                 if error.code == "program_not_found" and card and card.install and "/" not in argv[0]:
@@ -26,6 +28,7 @@ class Programs:
                 raise
         found.shelf.verify(installed := found.installed)
         self._ledger.note_install(found.shelf.name)
-        if spec.lane == "acp" and not (card and card.acp and card.acp.command):
+        carded = card and card.acp and card.acp.command
+        if spec.lane == "acp" and not carded and "/" not in argv[0]:
             return found.path, [found.path, *installed.acp_args, *argv[1:]], installed.acp_env | dict(env)
         return found.path, [found.path, *argv[1:]], dict(env)

@@ -46,6 +46,7 @@ REPLY_CHARACTERS = 32 * MIB  # past that a reply is shortened; the journal has i
 DOWNLOAD_BYTES, REGISTRY_BYTES = 4 * GIB, 16 * MIB
 DOWNLOAD_TRIES, REDIRECTS, DOWNLOAD_SILENCE = 4, 10, 60
 UNPACKED_BYTES, ARCHIVE_ENTRIES = 8 * GIB, 200_000
+ARCHIVE_DEPTH, ARCHIVE_HEADER_BYTES = 64, 32 * MIB
 HEALTH_SECONDS, HEALTH_BYTES = 5, MIB  # for one answer of a service that is starting
 MAX_SECONDS = 10**9  # what a socket's time-out can hold
 

@@ -53,7 +53,7 @@ def look(port: int) -> Port:
         address = _LOOPBACK.get(address := address.removeprefix("::ffff:"), address)
         if is_ours:
             ours[identity] = address
-        elif address in _LOOPBACK.values():  # on any other address it cannot be taken for ours
+        else:
             strangers.add(identity)
     return Port(
         tuple(sorted(set(ours.values()), key=lambda each: ":" in each)), frozenset(ours), frozenset(strangers)

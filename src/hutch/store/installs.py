@@ -112,6 +112,16 @@ def find(home: str, program: str) -> Found | None:
     return next((Found(each, its, each.file(its)) for each, its in installs if each.name == program), None)
 
 
+def at(home: str, path: str) -> Found | None:
+    """The install that a file is part of, however it was reached."""
+    real, root = os.path.realpath(path), os.path.realpath(f"{home}/installs") + "/"
+    if real.startswith(root) and len(parts := real.removeprefix(root).split("/")) > 2:
+        shelf = Shelf(home, parts[0])
+        if installed := shelf.read(parts[1]):
+            return Found(shelf, installed, path)
+    return None
+
+
 def which(home: str, programs: list[str]) -> str | None:
     """The first of them on PATH, or else the first that is installed."""
     import shutil  # which no keeper loads
