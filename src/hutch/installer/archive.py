@@ -78,13 +78,12 @@ def _bounded_headers() -> type[tarfile.TarInfo]:
     total = 0
 
     class Header(tarfile.TarInfo):
-        @classmethod
-        def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "Header":
+        def _proc_member(self, archive: tarfile.TarFile) -> object:
+            """The hook that `tarfile` offers to subclasses."""
             nonlocal total
-            header = super().frombuf(buf, encoding, errors)
-            if (total := total + max(header.size, 0) * (not header.isreg())) > ARCHIVE_HEADER_BYTES:
+            if (total := total + max(self.size, 0) * (not self.isreg())) > ARCHIVE_HEADER_BYTES:
                 raise _refuse(f"has more than {ARCHIVE_HEADER_BYTES // MIB} MiB of headers")
-            return header
+            return super()._proc_member(archive)  # type: ignore[misc]
 
     return Header
 
