@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shlex
 import subprocess
 import threading
 from pathlib import Path
@@ -46,7 +47,7 @@ def test_a_changed_binary_is_refused_and_fetched_again(cli, site):
         error = cli.error("run", "-d", "--lane", lane, program, status=1)
         assert (error["code"], "hutch install tool" in error["hint"]) == ("integrity", True)
     assert (cli.json("ls"), os.path.exists("ran")) == ([], False)
-    assert not cli.json("install", *site.lock())["cached"]
+    assert not cli.json(*shlex.split(error["hint"].partition(": hutch ")[2]))["cached"]
 
 
 def test_a_record_with_a_path_for_its_executable_is_no_install(cli, site):
@@ -151,6 +152,16 @@ def test_a_killed_install_leaves_no_program_and_a_racing_one_waits(cli, site):
     go_on.set()
     assert (first.wait(PATIENCE), json.loads(second.stdout.read())["cached"]) == (0, True)
     assert [Path(path).name for path in left(cli)] == [".installed", ".installed", "the-tool"]
+
+
+def test_a_terminated_install_leaves_nothing(cli, site):
+    over = threading.Event()
+    site.files["/tool-1"] = lambda handler: (cut(handler), over.wait(PATIENCE))
+    ended = cli.spawn("install", *site.lock())
+    eventually(lambda: site.asked)
+    ended.terminate()
+    assert (ended.wait(PATIENCE), left(cli)) == (130, [])
+    over.set()
 
 
 def test_only_https_unless_allowed_redirects_included(cli, site, plain):

@@ -29,6 +29,11 @@ def test_an_agent_is_installed_and_runs_with_its_arguments(cli, site, name, pack
     assert os.stat(f"{done.installed.path}/tool").st_mode & 0o7777 == 0o755
     assert turn(hutch.run(["tool"], lane="acp"), "say(os.environ['COLOUR'])").reply == "blue"
     assert install("tool", registry_url=arguments[-1]).cached
+    install("tool", registry_url=arguments[-1], force=True)
+    assert os.path.exists(done.installed.path)
+    cli("stop", "--all")
+    install("tool", registry_url=arguments[-1], force=True)
+    assert len(list(cli.home.glob("installs/tool/2.0.0-*"))) == 1
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import signal
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,8 @@ from msgspec.structs import asdict
 from hutch.cli import options, output
 from hutch.client import install as installing
 from hutch.installer.download import Progress
+from hutch.installer.sources import platform_key
+from hutch.model.errors import HutchError
 from hutch.store import installs
 from hutch.store.home import Home
 
@@ -43,6 +46,25 @@ def _progress_bar(name: str) -> Iterator[Progress]:
     with progress.Progress(name, *columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", visible=False)
         yield lambda count, total: bar.update(task, completed=count, total=total, visible=True)
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Each of these signals unwinds, once, so that the draft is deleted and the cursor comes back."""
+    numbers = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+
+    def unwind(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under `nohup`
+            signal.signal(number, unwind)
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise HutchError("interrupted", "interrupted", "nothing half-installed is left") from None
 
 
 def _list(as_json: bool) -> None:
@@ -96,8 +118,10 @@ def install(name: str | None, remove: bool, listing: bool, force: bool, as_json:
         installing.remove(name, force=force, say=output.note)
         if as_json:
             output.as_json({"id": name})
+        else:
+            output.note(f"{name} is removed")
     else:
-        with _progress_bar(name) as progress:
+        with _interruptible(), _progress_bar(name) as progress:
             result = installing.install(name, force=force, progress=progress, say=output.note, **source)
         installed = result.installed
         for program in installed.programs or [installed.executable]:
@@ -108,7 +132,8 @@ def install(name: str | None, remove: bool, listing: bool, force: bool, as_json:
                 _shown(installed) | {"cached": result.cached, "platform": result.platform, "url": result.url}
             )
         else:
-            output.note(
-                f"{name} {installed.version} {'was already there' if result.cached else 'is in place'}"
-            )
+            how = "was already there" if result.cached else "is in place"
+            if result.platform != platform_key():
+                how = f"is fetched for {result.platform}, and not installed here"
+            output.note(f"{name} {installed.version} {how}")
             output.result(f"{installed.path}/{installed.executable}")

@@ -89,6 +89,7 @@ def run(
     """
     has_result = detach or (wait and prompt is not None)
     for refused, message in (
+        (port is None and health is not None, "--health needs --port"),
         (detach and wait, "-d and --wait cannot be combined"),
         (detach and remove, "--rm cannot be combined with -d: nothing would be there to remove it"),
         (detach and owned, "--owned cannot be combined with -d: the session would end at once"),
@@ -148,7 +149,7 @@ def run(
             session = finish(starting)
         _warn(starting)
         if spec.service:
-            service.await_ready(session, lambda reason: output.note(f"still starting: {reason}"))
+            _await_service(session, quiet=as_json)
         if wait:
             _reply(session, timeout, as_json, remove and not owned)
         elif as_json:
@@ -177,6 +178,16 @@ def _owning(session: Session, remove: bool) -> Iterator[None]:
         if remove:
             with contextlib.suppress(HutchError):  # removed already, or `stop` has said what is left
                 session.remove()
+
+
+def _await_service(session: Session, quiet: bool) -> None:
+    try:
+        url = service.await_ready(session, lambda reason: output.note(f"still starting: {reason}"))
+    except KeyboardInterrupt:
+        hint = f"{session.name} goes on starting; `hutch stop {session.name}` ends it"
+        raise HutchError("interrupted", "interrupted", hint) from None
+    if not quiet:
+        output.note(f"{session.name} is ready at {url}")
 
 
 def _warn(starting: start.Start) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from hutch.agents import catalog
 from hutch.installer import lock, registry, shelving, sources
-from hutch.installer.download import Fetcher, Progress
+from hutch.installer.download import Fetcher, Progress, shown_url
 from hutch.installer.sources import Download, Packages
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED
@@ -63,11 +63,27 @@ def install(
         if not (wanted.sha256 or allow_unverified):
             cure = "--allow-unverified takes whatever the server sends"
             raise HutchError("integrity", f"{name} has no hash to check its download by", cure)
+    named = {"--lock": lock_file and os.path.abspath(lock_file)}
+    named |= {
+        flag: url and shown_url(url) for flag, url in (("--registry", registry_url), ("--base-url", base_url))
+    }
+    wanted.options = [word for flag, value in named.items() if value for word in (flag, value)]
+    wanted.options += ["--allow-insecure-base-url"] * allow_insecure + [
+        "--allow-unverified"
+    ] * allow_unverified
     home.make()
     with files.reporting(f"install {name}"), shelving.holding(shelf, say):
         if isinstance(wanted, Packages):
-            return shelving.package(shelf, wanted, force, say)
-        return shelving.download(shelf, wanted, fetcher, platform, force)
+            result = shelving.package(shelf, wanted, force, say)
+        else:
+            result = shelving.download(shelf, wanted, fetcher, platform, force)
+        if result.platform == sources.platform_key() and not _users(home, name):
+            shelving.drop_copies(shelf, result.installed)
+        return result
+
+
+def _users(home: Home, name: str) -> list[str]:
+    return sorted(s.record.name for _, s in home.scan() if name in s.installs and s.record.state not in ENDED)
 
 
 def remove(name: str, *, force: bool = False, say: Callable[[str], None] = lambda text: None) -> None:
@@ -78,8 +94,7 @@ def remove(name: str, *, force: bool = False, say: Callable[[str], None] = lambd
             "not_found", f"{name} is not installed by hutch", "`hutch install --list` shows what is"
         )
     with files.reporting(f"remove {name}"), shelving.holding(shelf, say):
-        users = [s.record.name for _, s in home.scan() if name in s.installs and s.record.state not in ENDED]
-        if users and not force:
-            message = f"{name} is in use by {', '.join(sorted(users))}"
+        if (users := _users(home, name)) and not force:
+            message = f"{name} is in use by {', '.join(users)}"
             raise HutchError("wrong_state", message, "stop them first, or add --force")
         shelving.remove(shelf)

@@ -25,7 +25,7 @@ def specify(
 
     if port is None:
         if (health, api_version, version_path, timeout) != (None,) * 4:
-            raise refuse("a health path, an API version and a time-out for the start need a port")
+            raise refuse("there is no port", "health, version and time-out options are for a service")
         return None
     if type(port) is not int or not 0 <= port <= 65535:
         raise refuse(f"{port!r:.80} is not a port", "give a number up to 65535, or 0 for any free one")
@@ -42,13 +42,13 @@ def specify(
     return Service(port, health, api_version, version_path or "/version", timeout=timeout)
 
 
-def await_ready(session: Session, tell: Callable[[str], None] = lambda reason: None) -> None:
-    """`tell` hears what a slow start lacks. The keeper keeps the time, so it holds even if this is killed."""
+def await_ready(session: Session, tell: Callable[[str], None] = lambda reason: None) -> str:
+    """Returns its URL. `tell` hears what a slow start lacks. The keeper keeps the time-out."""
     told = None
     while True:
         try:
-            session.wait("idle", "working", "unknown", timeout=_TELL_EVERY)
-            return
+            record = session.wait("idle", "working", "unknown", timeout=_TELL_EVERY)
+            return next((each.url for each in record.previews if each.label == "service"), "")
         except HutchError as error:
             if error.code != "timeout":
                 check_started(session)

@@ -35,7 +35,8 @@ class Fetcher:
             raise HutchError("usage", f"an address is not a URL: {error}", "correct it") from None
         if url.scheme not in self._schemes or not url.host:
             cure = "--allow-insecure-base-url allows http" if url.scheme == "http" else "give the whole URL"
-            raise HutchError("insecure_url" if how else "usage", f"{how}{shown_url(url)} is not https", cure)
+            message = f"{how}{shown_url(url)!r} is not {'https' if url.host else 'a URL'}"
+            raise HutchError("insecure_url" if how else "usage", message, cure)
         return url
 
     def fetch(self, address: str, file: BinaryIO, limit: int, shown: bool = True) -> str:

@@ -59,6 +59,13 @@ def remove(shelf: Shelf) -> None:
     shutil.rmtree(shelf.path)
 
 
+def drop_copies(shelf: Shelf, kept: Installed) -> None:
+    """Those of the same thing that a forced install has replaced."""
+    for name in os.listdir(shelf.path):
+        if (other := shelf.read(name)) and other.source == kept.source and other.folder != kept.folder:
+            files.replace(f"{shelf.path}/{name}/{_UNFINISHED}", b"")  # the sweep takes it
+
+
 def _earlier(shelf: Shelf, source: str) -> Installed | None:
     """The latest whole install of the same thing."""
     found = [each for name in os.listdir(shelf.path) if (each := shelf.read(name)) and each.source == source]
@@ -107,7 +114,7 @@ def download(shelf: Shelf, wanted: Download, fetcher: Fetcher, platform: str, fo
     if not cached:
         installed.artifact_sha256 = _fetch(shelf, wanted, fetcher, folder)
     os.chmod(shelf.file(installed), 0o755)
-    installed.acp_args, installed.acp_env = wanted.acp_args, wanted.acp_env
+    installed.acp_args, installed.acp_env, installed.options = wanted.acp_args, wanted.acp_env, wanted.options
     if ours:
         _put_in_use(shelf, installed)
     return Result(installed, cached, platform, url)
@@ -168,6 +175,6 @@ def package(shelf: Shelf, wanted: Packages, force: bool, say: Callable[[str], No
             source=source,
             programs=made.programs,
         )
-    installed.acp_args, installed.acp_env = wanted.acp_args, wanted.acp_env
+    installed.acp_args, installed.acp_env, installed.options = wanted.acp_args, wanted.acp_env, wanted.options
     _put_in_use(shelf, installed)
     return Result(installed, cached, platform_key())

@@ -24,6 +24,7 @@ class Download(Struct, kw_only=True):
     archive: Literal["zip", "tar"] | None = None
     acp_args: list[str] = []
     acp_env: dict[str, str] = {}
+    options: list[str] = []
 
 
 class Packages(Struct, kw_only=True):
@@ -33,6 +34,7 @@ class Packages(Struct, kw_only=True):
     specs: list[str]
     acp_args: list[str] = []
     acp_env: dict[str, str] = {}
+    options: list[str] = []
 
 
 def platform_key(key: str | None = None) -> str:

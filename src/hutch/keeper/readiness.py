@@ -19,7 +19,7 @@ from hutch.wire.methods import Service
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.25  # no event tells that a port is listened on
 _WELL = ("ok", "healthy", "up", "pass", "ready", "true")
-_LAST_ROWS, _LAST_LENGTH = 5, 600
+_LAST_ROWS, _LAST_LENGTH = 30, 1500
 
 
 class _NotYet(Exception):
@@ -145,7 +145,7 @@ class Readiness:
         if 200 <= status < 300:
             return body
         if path != self._rules.health and status < 500:
-            raise _malformed(f"{path} answers {status}", body)
+            raise _malformed(f"{path} answers {status}")
         raise _NotYet(f"{path} answers {status}")
 
     def _check_version(self, body: bytes) -> None:
@@ -172,5 +172,6 @@ def _in_use(port: int) -> HutchError:
     return HutchError("port_in_use", message, "that one was left alone; choose another port, or --port 0")
 
 
-def _malformed(problem: str, reply: bytes) -> HutchError:
-    return HutchError("malformed_reply", f"{problem}: {quote(reply[:200])}", "it was stopped; check the path")
+def _malformed(problem: str, reply: bytes = b"") -> HutchError:
+    quoted = f": {quote(reply[:200])}" * bool(reply)
+    return HutchError("malformed_reply", problem + quoted, "it was stopped; check the path")

@@ -36,6 +36,8 @@ def read(path: str) -> str:
 def parse_json(text: str) -> Any:
     try:
         return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not JSON: {error}" if text.strip() else "it is empty") from None
     except RecursionError:
         raise ValueError("the values are nested too deeply") from None
 

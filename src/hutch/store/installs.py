@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
 
 import msgspec
@@ -31,6 +32,7 @@ class Installed(Struct, kw_only=True):
     folder: str
     source: str  # what was asked for; the same again is a cache hit
     programs: list[str] = []  # others beside the executable
+    options: list[str] = []  # of the command that installs it again, less any password or query
     acp_args: list[str] = []  # with which it speaks ACP, where no card says
     acp_env: dict[str, str] = {}
 
@@ -62,10 +64,8 @@ class Shelf:
         return f"{self.path}/{installed.folder}/{program or installed.executable}"
 
     def verify(self, installed: Installed) -> None:
-        path, cure = (
-            self.file(installed),
-            f"`hutch install {self.name} --force`, with its first options, mends it",
-        )
+        path = self.file(installed)
+        cure = f"mend it with: {shlex.join(['hutch', 'install', self.name, *installed.options])}"
         try:
             changed = (
                 installed.artifact_kind == "binary"
