@@ -112,6 +112,11 @@ class Run(Input):
     on_request: Literal["wait", "deny", "fail"] = "wait"
     trust: bool = False
     record: bool = False
+    port: int | None = None
+    health: str | None = None
+    api_version: int | None = None
+    version_path: str | None = None
+    timeout: float | None = None  # for a service's start
 
 
 class Send(Timed):
