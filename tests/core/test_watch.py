@@ -22,8 +22,8 @@ def until(watch, condition):
             [watch.descriptor] * bool(watch.descriptor), [], [], PATIENCE if left is None else left
         )
         assert ready[0] or left is not None, "no event came"
-        if condition(watch.update()):
-            return
+        if condition(changes := watch.update()):
+            return changes
 
 
 def states(watch):
@@ -58,6 +58,21 @@ def test_a_damaged_record_is_a_fault_and_hides_no_other(cli):
         (cli.home / "sessions" / damaged.id / "record.json").write_text("{")
         until(watch, lambda _: damaged.id in watch.faults)
         assert states(watch) == {"well": "running"}
+
+
+def test_a_need_calls_once_though_its_record_was_unreadable_meanwhile(cli):
+    session = reporter(name="it")
+    with Watch(sweep=None) as watch:
+        session.send("blocked")
+        until(watch, lambda changes: changes.calling)
+        keeper_pid, path = session.record().keeper_pid, cli.folder("it") / "record.json"
+        with frozen(keeper_pid):  # or it might write the record meanwhile
+            whole = path.read_bytes()
+            path.write_text("{")
+            until(watch, lambda _: session.id in watch.faults)
+        (mended := cli.home / "mended").write_bytes(whole)
+        mended.rename(path)
+        assert until(watch, lambda changes: changes.changed).calling == []
 
 
 @pytest.mark.parametrize("blind", [False, True])

@@ -133,7 +133,8 @@ class Watch:
             pass
         if record is None:
             changes.removed += [session_id] * bool(self.records.pop(session_id, None))
-            self._calls.pop(session_id, None)
+            if session_id not in self.faults:  # or it would call again once it can be read
+                self._calls.pop(session_id, None)
             return
         if record != self.records.get(session_id):
             self.records[session_id] = record
