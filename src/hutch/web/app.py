@@ -53,15 +53,21 @@ def build(hub: Hub, routes: Iterable[Route]) -> Starlette:
         if route.access not in typing.get_args(Access):
             raise TypeError(f"{route.method} {route.path} does not declare its access")
         by_path.setdefault(route.path, {})[route.method] = route
-    table = [
-        routing.WebSocketRoute(path, Endpoint(hub, methods))
-        if WEBSOCKET in methods
-        else routing.Route(path, Endpoint(hub, methods), methods=list(methods))
-        for path, methods in by_path.items()
-    ]
+    table: list[routing.BaseRoute] = []
+    for path, methods in by_path.items():
+        if socket := methods.pop(WEBSOCKET, None):
+            table.append(routing.WebSocketRoute(path, Endpoint(hub, {WEBSOCKET: socket})))
+            methods.setdefault("GET", msgspec.structs.replace(socket, method="GET", handler=_not_upgraded))
+        table.append(routing.Route(path, Endpoint(hub, methods), methods=list(methods)))
     application = Starlette(routes=table, exception_handlers={HTTPException: _no_route})
     application.router.redirect_slashes = False
     return application
+
+
+async def _not_upgraded(call: Call, **_: object) -> None:
+    raise HutchError(
+        "usage", "this route is a WebSocket", "connect with one; a proxy in front must pass `Upgrade` on"
+    )
 
 
 async def _no_route(request: Request, cause: Exception) -> Response:
@@ -144,15 +150,22 @@ async def _arguments(call: Call, route: Route) -> dict[str, Any]:
         arguments |= {"query": query} if "query" in route.types else {}
     if isinstance(call.connection, Request) and route.method == "POST":
         limit = limits.HTTP_REPORT_BYTES if route.access == "agent" else limits.HTTP_BODY_BYTES
-        body = _convert(
-            "body", await _read_json(call.connection, limit), route.types.get("body", shapes.Input)
-        )
+        given = await _read_json(call.connection, limit)
+        guard.admit(call, route.access)  # a body can be held back until after the token has been rotated
+        body = _convert("body", given, route.types.get("body", shapes.Input))
         arguments |= {"body": body} if "body" in route.types else {}
     if "session" in route.types:
-        home = call.hub.home
-        folder, name = await call.threads.short(lambda: home.find(call.path["session"]))
-        arguments["session"] = Session(home, folder.id, name)
+        arguments["session"] = await _session(call, call.path["session"])
     return arguments
+
+
+async def _session(call: Call, reference: str) -> Session:
+    """A whole id comes first. The page calls by id, and a session may be named with another's."""
+    home = call.hub.home
+    if record := call.hub.watch.records.get(reference):
+        return Session(home, record.id, record.name)
+    folder, name = await call.threads.short(lambda: home.find(reference))
+    return Session(home, folder.id, name)
 
 
 def _query(connection: HTTPConnection, kind: Any) -> Any:

@@ -59,7 +59,8 @@ class Threads:
     """Each kind of call has threads of its own. Above all, no number of waits can hold up an answer."""
 
     def __init__(self) -> None:
-        self._short, self._slow, self._reports = (ThreadPoolExecutor(limits.HTTP_CALLS) for _ in range(3))
+        pools = (ThreadPoolExecutor(limits.HTTP_CALLS) for _ in range(4))
+        self._short, self._slow, self._answers, self._reports = pools
         self._waits = ThreadPoolExecutor(limits.HTTP_WAITS)
         self._free = threading.Semaphore(limits.HTTP_WAITS)
 
@@ -70,6 +71,10 @@ class Threads:
     async def slow(self, work: Callable[[], T]) -> T:
         """For what waits for a program, and gives up by itself."""
         return await asyncio.wrap_future(self._slow.submit(work))
+
+    async def answer(self, work: Callable[[], T]) -> T:
+        """For settling a request, which must not queue behind stops that are sitting out their grace."""
+        return await asyncio.wrap_future(self._answers.submit(work))
 
     async def report(self, work: Callable[[], T]) -> T:
         """For what an agent's token can cause."""

@@ -169,16 +169,16 @@ async def resize(call: Call, session: Session, body: shapes.Resize) -> Record:
 @routes.route("POST", ONE + "/requests/{request}/approve", access="owner")
 async def approve(call: Call, session: Session) -> Request:
     """Allow it, once. The first answer wins."""
-    return await call.threads.slow(lambda: session.approve(call.path["request"]))
+    return await call.threads.answer(lambda: session.approve(call.path["request"]))
 
 
 @routes.route("POST", ONE + "/requests/{request}/deny", access="owner")
 async def deny(call: Call, session: Session, body: shapes.Deny) -> Request:
     """Refuse it. `message` tells the agent why."""
-    return await call.threads.slow(lambda: session.deny(call.path["request"], body.message))
+    return await call.threads.answer(lambda: session.deny(call.path["request"], body.message))
 
 
 @routes.route("POST", ONE + "/requests/{request}/answer", access="owner")
 async def answer(call: Call, session: Session, body: shapes.Answer) -> Request:
     """Choose one of its options."""
-    return await call.threads.slow(lambda: session.answer(call.path["request"], body.choice))
+    return await call.threads.answer(lambda: session.answer(call.path["request"], body.choice))

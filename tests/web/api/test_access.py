@@ -1,5 +1,7 @@
 """Who gets in. The routes come from the application's own table, so a new one is covered at once."""
 
+import contextlib
+import json
 import re
 import socket
 from pathlib import Path
@@ -76,8 +78,7 @@ def test_every_url_that_is_shipped_reaches_its_handler(server):
         (m, re.sub(r"\{\w+\}", "*", path)) for m, path in described
     }
     for method, path in written:
-        if not path.endswith("/terminal"):
-            assert server.call(method, path, headers={}).status == 401, path
+        assert server.call(method, path, headers={}).status == 401, path
     folder = Path(app.__file__).with_name("page")
     for file in folder.rglob("*.*"):
         reply = server.call("GET", f"/static/{file.relative_to(folder)}", headers={})
@@ -147,3 +148,15 @@ def test_rotating_the_token_ends_all_that_the_old_one_opened(cli, server):
     assert [server.call("GET", "/api/inbox", headers=each).status for each in old] == [401, 401]
     assert server.call("POST", "/api/agent/events", {"state": "idle"}, agent).status == 401
     assert server.get("inbox") == []
+
+
+def test_a_body_that_is_held_back_past_a_rotation_is_refused(cli, server):
+    body = json.dumps({"command": ["cat"]}).encode()
+    headers = bearer(server.token) | {"Content-Length": str(len(body)), "Expect": "100-continue"}
+    with contextlib.closing(server.ask("POST", "/api/sessions", headers=headers)) as link:
+        assert b" 100 " in link.sock.recv(1024, socket.MSG_PEEK)  # so it has been admitted
+        cli("serve", "--rotate-token")
+        link.send(body)
+        with link.getresponse() as reply:
+            assert reply.status == 401
+    assert cli.json("ls") == []

@@ -121,3 +121,12 @@ def test_a_link_made_between_the_check_and_the_opening_is_not_followed(scratch, 
     monkeypatch.setattr(artifacts, "resolve", resolve_and_swap)
     with pytest.raises(hutch.HutchError, match="cannot read"):
         artifacts.open_inside(str(scratch / "work"), "folder/file")
+
+
+def test_a_session_that_was_started_through_a_link_has_artifacts(server, scratch):
+    (scratch / "link").symlink_to("work")
+    Path("made").write_text("made")
+    server.post("sessions", command=["cat"], name="box", cwd=str(scratch / "link"))
+    agent = bearer(server.agent_token("box"))
+    assert server.call("POST", "/api/agent/artifacts", {"path": "made"}, agent).status == 200
+    assert server.call("GET", "/api/sessions/box/artifacts/made").body == b"made"

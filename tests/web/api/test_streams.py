@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import select
 import signal
 from pathlib import Path
 
@@ -78,15 +79,35 @@ def test_waits_starve_nothing_and_end_when_their_clients_hang_up(server):
     [request] = session.wait("blocked", timeout=PATIENCE).requests
     at_rest = descriptors(keeper)
     with contextlib.ExitStack() as clients:
-        for _ in range(limits.HTTP_WAITS):
-            clients.callback(server.ask(*wait, {"states": ["exited"]}).close)
+        links = [
+            clients.enter_context(contextlib.closing(server.ask(*wait, {"states": ["exited"]})))
+            for _ in range(limits.HTTP_WAITS + 1)
+        ]
+        [refused] = select.select([link.sock for link in links], [], [], PATIENCE)[0]
+        assert b" 429 " in refused.recv(1024)
         eventually(lambda: descriptors(keeper) >= at_rest + limits.HTTP_WAITS - 2)
-        eventually(lambda: server.call("GET", "/api/sessions/agent/turns/9?wait=true").status == 429)
         assert server.get("sessions/agent")["state"] == "blocked"
         assert server.post(f"sessions/agent/requests/{request.id}/deny")["id"] == request.id
     eventually(lambda: descriptors(keeper) <= at_rest)
     assert server.post("sessions/agent/wait", states=["idle"])["state"] == "idle"
     assert server.call(*wait, {"states": ["exited"], "timeout": 0}).refusal == (504, "timeout")
+
+
+def test_stops_that_sit_out_their_grace_hold_up_no_answer(server):
+    session, stubborn = (
+        scripted(),
+        hutch.run(["sh", "-c", "trap '' HUP INT TERM; echo deaf; read x"], name="deaf"),
+    )
+    session.send("run the tests")
+    [request] = session.wait("blocked", timeout=PATIENCE).requests
+    record = stubborn.wait(match="deaf", timeout=PATIENCE)
+    at_rest = descriptors(record.keeper_pid)
+    with contextlib.ExitStack() as clients:
+        clients.callback(os.kill, record.pid, signal.SIGKILL)
+        for _ in range(limits.HTTP_CALLS):
+            clients.callback(server.ask("POST", "/api/sessions/deaf/stop", {"grace": 3 * PATIENCE}).close)
+        eventually(lambda: descriptors(record.keeper_pid) >= at_rest + limits.HTTP_CALLS - 2)
+        assert server.post(f"sessions/agent/requests/{request.id}/approve")["id"] == request.id
 
 
 def test_streams_are_limited_and_freed(server):

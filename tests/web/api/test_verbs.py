@@ -70,3 +70,15 @@ def test_the_terminal_follows_the_size_and_never_sets_it(server):
         }
     with server.terminal("sh") as late:
         assert [json.loads(message)["code"] for message in late] == ["wrong_state"]
+
+
+def test_an_id_means_its_session_though_another_is_named_with_it(server):
+    meant = hutch.run(["cat"], name="meant")
+    hutch.run(["cat"], name=meant.id)
+    assert server.get(f"sessions/{meant.id}")["name"] == "meant"
+
+
+def test_a_terminal_whose_upgrade_was_dropped_says_so(server):
+    hutch.run(["cat"], name="cat")
+    reply = server.call("GET", "/api/sessions/cat/terminal")
+    assert reply.refusal == (400, "usage") and "Upgrade" in reply.json["error"]["hint"]
