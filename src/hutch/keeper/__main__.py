@@ -36,8 +36,8 @@ if __name__ == "__main__":
         _detach()
     gc.disable()  # nothing that the imports make is garbage
     sys.path += [entry for entry in os.environ.pop("HUTCH_IMPORT_PATH").split("\n") if entry not in sys.path]
-    # asyncio does without these, and with them loads 4.5 MiB of OpenSSL.
-    sys.modules["ssl"] = None  # type: ignore[assignment]
+    # asyncio and msgspec do without these. The first loads 4.5 MiB of OpenSSL.
+    sys.modules["ssl"] = sys.modules["typing_extensions"] = None  # type: ignore[assignment]
 
     try:
         from hutch.keeper import main

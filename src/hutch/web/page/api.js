@@ -59,7 +59,8 @@ export function follow(address, handlers, onDown) {
     later(down, SILENCE_MS);
     for (const [name, handle] of Object.entries({ beat() {}, ...handlers })) {
       source.addEventListener(name, (event) => {
-        [heard, failures] = [Date.now(), 0];
+        heard = Date.now();
+        if (name !== "open" && name !== "fault") failures = 0; // or a lasting fault would be retried at full speed
         later(down, SILENCE_MS);
         handle(event.data && name !== "beat" ? JSON.parse(event.data) : null);
       });

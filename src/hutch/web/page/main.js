@@ -30,7 +30,7 @@ function drawLink() {
 
 function draw() {
   const [records, reference] = [listed(), location.hash.slice(1)];
-  const record = records.find(({ name }) => name === reference) ?? store.records.get(reference);
+  const record = store.records.get(reference) ?? records.find(({ name }) => name === reference);
   // From here on by id, so that a rename cannot put another session under the prompt box.
   if (record && record.id !== reference) history.replaceState(null, "", `#${record.id}`);
   const wanted = record?.id ?? (reference && store.link === "live" ? "missing" : "inbox");
