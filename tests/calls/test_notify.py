@@ -1,13 +1,15 @@
 """The `notify` command runs once for each need that nobody is watching."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 
+import hutch
 from hutch.keeper.crier import GRACE
 from tests.calls.support import block, obedient, settings
-from tests.core.support import gone, pid_in, raises
+from tests.core.support import gone, pid_in, raises, sh
 from tests.lanes import support as lanes
 from tests.outer import Outer
 from tests.support import PATIENCE, eventually
@@ -48,12 +50,31 @@ def test_each_need_calls_once_even_across_a_reload(called, agent):
     assert not Path("owned").exists()
 
 
+def test_a_result_does_not_call_again_after_a_spell_of_not_knowing(called):
+    os.mkfifo("states")  # keys would clear the need
+    session = hutch.run(sh(r"while read state; do printf '\033]7501;state=%s\a' $state; done <> states"))
+
+    def report(status, *states):
+        Path("states").write_text(f"{status}\n")
+        eventually(lambda: session.record().state in states)
+
+    report("idle", "idle"), report("working", "working"), report("done", "idle")
+    called(1)
+    report("clear", "unknown", "running"), report("idle", "idle")
+    assert session.record().needs == "done"
+    let_the_grace_pass(session)
+    report("blocked:kind=question", "blocked")
+    eventually(lambda: called(2)[-1]["needs"] == "question")
+    assert [record["needs"] for record in called(2)] == ["done", "question"]
+
+
 def test_a_turn_that_is_awaited_or_followed_by_another_does_not_call(called):
     session = lanes.acp(on_request="deny")
     lanes.turn(session, "ask()")
     let_the_grace_pass(session)
-    session.send("time.sleep(0.2)")
+    session.send("while not os.path.exists('go'): time.sleep(0.01)")
     session.send("fail(1, 'boom')")
+    Path("go").touch()
     assert [record["needs"] for record in called(1)] == ["failed"]
 
 

@@ -59,7 +59,8 @@ class Crier:
     def _look(self) -> None:
         record = self._ledger.record
         if not record.needs:
-            need = None
+            # One that was dealt with is remembered, since it comes back after a spell of `unknown`.
+            need = self.keep()
         elif record.state == "blocked":
             need = record.requests[0].id if record.requests else self._need
         else:
