@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -30,6 +31,29 @@ def test_a_chat_is_told_too(terminal):
     outer.expect("type a prompt")
     block(obedient("other"))
     eventually(lambda: b"other has a question" in outer.received)
+
+
+def test_in_a_chat_the_next_key_rings_when_nobody_waits(terminal):
+    settings("next_key = 'C-]'")
+    lanes.acp()
+    outer = terminal().hutch("attach", "it")
+    outer.expect("type a prompt")
+    outer.type("\x1d")
+    eventually(lambda: outer.received.endswith(b"\a"))
+
+
+def test_in_a_chat_a_key_that_was_on_its_way_does_not_answer_a_new_request(terminal):
+    session = lanes.acp()
+    session.send("ask()")
+    request = lanes.asked(session)
+    # With time to read that never ends, no load can make the key late enough.
+    script = "import hutch.client.guard as guard, runpy; guard.READING_TIME = 600\n"
+    script += "runpy.run_module('hutch', run_name='__main__')"
+    outer = terminal()
+    outer.run(sys.executable, "-c", script, "attach", "it").expect("command: rm -r build")
+    outer.type("y\r")
+    outer.expect("read it first")
+    assert session.requests() == [request] and "answer with" not in outer.text()
 
 
 def test_next_goes_round_those_that_wait_longest_first(cli, terminal):

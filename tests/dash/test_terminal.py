@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,35 @@ def _until_attached(outer, session):
         return session.record().size == (80, 24)
 
     eventually(attached)
+
+
+def test_an_attach_that_is_killed_leaves_no_mode_behind(cli):
+    session = hutch.run(sh(r"printf 'ready\033[?1h\033[?1000h'; exec sleep 600"))
+    with Outer() as outer:
+        before = outer.modes(), outer.termios()
+        outer.hutch().expect("ready")
+        outer.type("\r")
+        eventually(lambda: session.record().size == (80, 24) and "NEEDS" not in outer.text())
+        outer.expect("ready")
+        pid = outer.process.pid
+        os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGKILL)
+        outer.expect("NEEDS")
+        outer.type("q")
+        assert (outer.wait(), outer.modes(), outer.termios()) == (0, *before)
+
+
+def test_words_typed_on_the_way_into_an_attach_are_no_commands_afterwards(cli):
+    session = hutch.run(sh("echo ready; exec sleep 600"))
+    with Outer() as outer:
+        outer.hutch().expect("ready")
+        outer.type("\rxy")
+        eventually(lambda: session.record().size == (80, 24) and "NEEDS" not in outer.text())
+        outer.expect("ready")
+        outer.type("\x1c")
+        outer.expect("NEEDS")
+        outer.type("q")  # which waits for a stop that is under way
+        assert outer.wait() == 0
+    assert session.record().state == "running"
 
 
 @needs("tmux")

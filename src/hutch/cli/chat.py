@@ -8,11 +8,13 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 
 from hutch.cli import describe, output
 from hutch.cli.editor import Editor, keys_one_by_one
 from hutch.client.calls import Bell, key_name
+from hutch.client.guard import Guard
 from hutch.client.handles import Request
 from hutch.client.session import Session
 from hutch.client.terminal import LEAVE_ON, STDIN
@@ -85,10 +87,12 @@ class _Sources:
             self._put(error)
         self._put(None)
 
-    def get(self) -> _Happening:
+    def get(self, until: float | None) -> _Happening:
+        """Raises TimeoutError once that time has come and nothing is waiting."""
         while True:
+            left = None if until is None else max(until - time.monotonic(), 0)
             sources = [STDIN, self._woken.fileno(), *filter(None, [self._bell.descriptor])]
-            ready = select.select(sources, [], [], None if self._happenings.empty() else 0)[0]
+            ready = select.select(sources, [], [], left if self._happenings.empty() else 0)[0]
             if self._woken.fileno() in ready:
                 self._woken.recv(1 << 16)
             if self._bell.descriptor in ready:
@@ -100,6 +104,8 @@ class _Sources:
                 return signal.SIGQUIT
             if not self._happenings.empty():
                 return self._happenings.get()
+            if not ready:
+                raise TimeoutError
 
 
 class _Chat:
@@ -112,9 +118,10 @@ class _Chat:
         self._transcript = Transcript()
         self._editor = Editor()
         self._shown: Request | None = None
+        self._guard = Guard()  # it holds the request until its answers are offered
 
     def run(self, happenings: _Sources) -> Ending:
-        while (happening := happenings.get()) is not None:
+        while (happening := self._next(happenings)) is not None:
             if isinstance(happening, HutchError):
                 raise happening
             if isinstance(happening, Event):
@@ -128,6 +135,22 @@ class _Chat:
         output.note(f"{record.name} has ended")
         return Ending(record.state, record.exit_code, record.signal)
 
+    def _next(self, happenings: _Sources) -> _Happening:
+        try:
+            return happenings.get(self._guard.ready_at)
+        except TimeoutError:
+            self._offer()
+            return happenings.get(None)
+
+    def _offer(self) -> None:
+        """Only after a pause in the typing, so that the end of "okay" is not taken for a `y`."""
+        self._guard.show(None)
+        self._editor.clear()
+        options = enumerate(self._shown.options if self._shown else [], 1)
+        choices = ", ".join(f"{number} {one_line(each.label)}" for number, each in options)
+        output.result(f"answer with y, n or a number: {choices}")
+        sys.stdout.flush()
+
     def _act(self, happening: bytes | int) -> bool:
         """False if the user is leaving."""
         if isinstance(happening, int) and (happening == signal.SIGQUIT or self._read_only):
@@ -138,8 +161,10 @@ class _Chat:
                 self._editor.clear()
                 self._session.interrupt()
                 return True
+            self._guard.disturb(time.monotonic())
             typed, found = self._scanner.feed(happening)
             leaving = found and (self._scanner.found == self._detach_key or self._may_jump())
+            sys.stdout.write("\a" * (found and not leaving))
             for line in self._editor.feed(typed):
                 if line is None:
                     return False
@@ -157,10 +182,9 @@ class _Chat:
             if request and request != self._shown:
                 self._editor.clear()  # a half-typed `y` was meant for something else
                 print(describe.request(request))
-                choices = ", ".join(
-                    f"{number} {one_line(each.label)}" for number, each in enumerate(request.options, 1)
-                )
-                output.result(f"answer with y, n or a number: {choices}" * (not self._read_only))
+            if request != self._shown and not self._read_only:
+                self._guard.show(shown := (self._session.id, request) if request else None)
+                self._guard.painted(shown, time.monotonic())
             self._shown = request
         sys.stdout.flush()
 
@@ -168,7 +192,9 @@ class _Chat:
         """Only a request that has been shown can be answered, and Enter alone answers nothing."""
         word, request = line.strip().lower(), self._shown
         numbers = {str(number): each for number, each in enumerate(request.options, 1)} if request else {}
-        if request and word in ("y", "yes"):
+        if word and self._guard.ready_at is not None:
+            output.note("that was not sent; a request has just come, so read it first")
+        elif request and word in ("y", "yes"):
             request.approve()
         elif request and word in ("n", "no"):
             request.deny()

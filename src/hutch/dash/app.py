@@ -13,12 +13,12 @@ from textual.app import App, ComposeResult
 from textual.timer import Timer
 
 from hutch.client.branch import branch
+from hutch.client.guard import Guard
 from hutch.client.terminal import has_terminal
 from hutch.client.watch import Changes, Watch
 from hutch.client.watch_async import watching
 from hutch.dash import ink, page
 from hutch.dash.form import Field, Form, Question
-from hutch.dash.guard import Guard
 from hutch.dash.jobs import Jobs
 from hutch.dash.preview import Preview
 from hutch.dash.roster import Entry, Roster
@@ -173,6 +173,8 @@ class Dashboard(App[None], inherit_bindings=False):
             return
         if isinstance(event, events.Key) and _MODIFIER.search(event.key):
             return
+        if event.time < self.tenancy.back_at:  # typed on the way into an attach, and meant for the agent
+            return
         self._awaited = ""
         try:
             if self._form:
@@ -277,7 +279,7 @@ class Dashboard(App[None], inherit_bindings=False):
         elif not (option := sheet.answers.get(key.lower())):
             self._note = f"This request has no answer on {key}."
         elif self._page.cut and option.kind != "reject_once":
-            self._page.zoomed = True
+            self._page.read_on()
         elif not admitted:
             self._note = f"Too soon, so nothing was answered. Read the request, then press {key} again."
         elif key == "N":

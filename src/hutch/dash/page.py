@@ -72,7 +72,7 @@ class Page:
         self.zoomed = self.helping = False
         self.sheet: Sheet | None = None
         self.shown: tuple[str, Request] | None = None  # a session's id, and its request
-        self.cut = False
+        self.cut = False  # the end of the request is not in view
         self.rows = 1  # that a page key moves
 
     def draw(self, width: int, height: int, foot: list[Text], armed: bool) -> list[Text]:
@@ -97,6 +97,11 @@ class Page:
         body = body[:room] + [Text()] * (room - len(body))
         return [table.heading(self._roster, self._title, width), *body, *foot]
 
+    def read_on(self) -> None:
+        if self.zoomed and self.sheet:
+            self.sheet.top += self.rows
+        self.zoomed = True
+
     def _sessions(self, entry: Entry, width: int, room: int, armed_for: object) -> list[Text]:
         requests = entry.record.requests if entry.record and entry.live else []
         request = requests[0] if requests else None
@@ -115,8 +120,9 @@ class Page:
             shares = not self.zoomed and sheet.height() > left >= _REQUEST_ROWS + _PREVIEW_ROWS
             height = min(sheet.height(), left - _PREVIEW_ROWS * shares)
             if height >= min(sheet.height(), _REQUEST_ROWS) and width >= _REQUEST_COLUMNS:
-                self.shown, self.cut = (entry.id, sheet.request), height < sheet.height() and not self.zoomed
+                self.shown = entry.id, sheet.request
                 lines += sheet.draw(height, len(requests), self.shown == armed_for, self.zoomed) + gap
+                self.cut = sheet.below > 0
             else:
                 lines.append(ink.line((" No room for its request: v, or a larger window", "bold yellow")))
         if (left := room - len(lines)) > 1:

@@ -82,7 +82,7 @@ class Sheet:
 
     def __init__(self, request: Request, width: int) -> None:
         self.request, self.width = request, width
-        self.top = 0
+        self.top = self.below = 0  # rows that are out of view
         self.answers = answers(request)
         asked = request.input.get("questions") if isinstance(request.input, dict) else None
         # For a question, the title and the choices say it all.
@@ -109,12 +109,12 @@ class Sheet:
         room = max(height - FRAME_ROWS - self._shortened - cut, 0)
         self.top = max(min(self.top, len(self.rows) - room), 0) if zoomed else 0
         shown = self.rows[self.top : self.top + room]
+        self.below = more = len(self.rows) - self.top - len(shown)
         title = f"{request.session} asks" + (f" to use {request.tool}" if request.tool else "")
         right = request.kind + f", 1 of {count}" * (count > 1)
         lines = [ink.rule(self.width, "yellow", title, right=ink.fit(right, 24))]
         lines += [ink.line((" ┃ ", "yellow"), (label, "dim"), (text, style)) for label, text, style in shown]
         if cut:
-            more = len(self.rows) - self.top - len(shown)
             place = f"lines {self.top + 1}-{self.top + len(shown)} of {len(self.rows)}; ↑ ↓ Space scroll"
             note = place if zoomed else f"cut: {more} more lines; v shows all of it"
             lines.append(ink.line((f" {'▼' if more else '▲'} {note}", "bold yellow")))
@@ -122,7 +122,7 @@ class Sheet:
             lines.append(
                 ink.line((" ! Too long for hutch to keep whole: attach to see the rest", "bold red"))
             )
-        return [*lines, self._keys(armed, cut and not zoomed)]
+        return [*lines, self._keys(armed, more > 0)]
 
     def _keys(self, armed: bool, cut: bool) -> Text:
         digits = sorted(key for key in self.answers if key.isdigit())

@@ -6,13 +6,16 @@ import os
 import signal
 import subprocess
 import sys
+import termios
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from textual.drivers.linux_driver import LinuxDriver
 
-from hutch.client.terminal import LEAVE_ON, STDOUT
+from hutch.client.terminal import LEAVE_ON, STDIN, STDOUT
 from hutch.model.errors import HutchError
+from hutch.terminal.modes import BLIND_RESET
 
 _KEPT_BYTES = 8192  # of what `attach` says on standard error
 
@@ -28,6 +31,8 @@ class _Output(io.FileIO):
 
 
 class Driver(LinuxDriver):
+    """Textual has no public way to do these, which is why it is pinned to one minor version."""
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         # Textual draws on standard error, which need not be the terminal.
@@ -51,10 +56,11 @@ class Driver(LinuxDriver):
 
 
 class Tenancy:
-    """`ended_by` is the signal that asked the dashboard to leave."""
+    """`ended_by` is the signal that asked the dashboard to leave; `back_at` is when an attach ended."""
 
     def __init__(self) -> None:
         self.ended_by: int | None = None
+        self.back_at = float("-inf")
         self._child: subprocess.Popen[bytes] | None = None
         self._lent = False
 
@@ -83,6 +89,7 @@ class Tenancy:
         self._lent = True
         with suspended:
             try:
+                before = termios.tcgetattr(STDIN)
                 with subprocess.Popen(command, stderr=subprocess.PIPE, bufsize=0) as child:
                     self._child = child
                     if self.ended_by:
@@ -91,8 +98,12 @@ class Tenancy:
                         said = (said + data)[-_KEPT_BYTES:]
                         with contextlib.suppress(OSError):
                             os.write(STDOUT, data)
-            except OSError as error:
+                if child.returncode < 0:  # Textual would take the modes that it left for the user's
+                    termios.tcsetattr(STDIN, termios.TCSANOW, before)
+                    os.write(STDOUT, BLIND_RESET)
+            except (OSError, termios.error) as error:
                 said = f"hutch: cannot run attach: {error}\nhint: check the limits on processes".encode()
+            self.back_at = time.monotonic()
         self._child, self._lent = None, False
         cause, found, cure = said.decode(errors="replace").strip().rpartition("\nhint: ")
         message = cause.rpartition("\n")[2].removeprefix("hutch: ")

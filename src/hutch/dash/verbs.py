@@ -14,6 +14,7 @@ from hutch.client.session import Session
 from hutch.client.terminal import terminal_size
 from hutch.dash.form import Field, Question
 from hutch.dash.jobs import Jobs
+from hutch.dash.request import answers
 from hutch.dash.roster import Entry
 from hutch.model import limits, words
 from hutch.model.errors import HutchError
@@ -88,9 +89,10 @@ class Verbs:
                     f"the request of {entry.name} was answered or has changed, so nothing was sent",
                     "read what it shows now",
                 )
-            if option.kind == "reject_once":
+            # Not by its kind: an agent may offer two ways to allow, and `approve` takes the first.
+            if option == answers(request).get("n"):
                 session.deny(request.id, message)
-            elif option.kind == "allow_once":
+            elif option == answers(request).get("y"):
                 session.approve(request.id)
             else:
                 session.answer(request.id, option.id)
