@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from hutch.cli import describe, options, output
+from hutch.cli import candidates, describe, options, output
 from hutch.client import attach as attachment
 from hutch.client import calls, frozen, listing
 from hutch.client.link import Unanswered
@@ -62,13 +62,13 @@ def _default() -> Session:
     live = [each for each in listing.records(home) if each.state not in ENDED and each.id != inside]
     if not live:
         raise HutchError("not_found", "there is no live session", "start one with `hutch run claude`")
-    candidates = [record for record in live if record.cwd == os.path.realpath(".")] or live
-    record = candidates[0] if len(candidates) == 1 else _pick(candidates)
+    choices = [record for record in live if record.cwd == os.path.realpath(".")] or live
+    record = choices[0] if len(choices) == 1 else _pick(choices)
     return Session(home, record.id, record.name)
 
 
 @click.command()
-@click.argument("session", required=False, shell_complete=options.complete_session)
+@click.argument("session", required=False, shell_complete=candidates.sessions)
 @click.option("--next", "next_one", is_flag=True, help="Join the one that has needed you longest.")
 @click.option("--read-only", is_flag=True, help="Look without typing or resizing.")
 def attach(session: str | None, next_one: bool, read_only: bool) -> int:

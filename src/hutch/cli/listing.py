@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from hutch.cli import describe, options, output
+from hutch.cli import candidates, describe, options, output
 from hutch.client import listing
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
@@ -72,7 +72,7 @@ def ls(quiet: bool, where: list[listing.Condition], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session", shell_complete=options.complete_session)
+@click.argument("session", shell_complete=candidates.sessions)
 @click.option("--explain", is_flag=True, help="Add the evidence that decided the state.")
 @options.json
 def show(session: str, explain: bool, as_json: bool) -> None:

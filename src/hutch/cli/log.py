@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from hutch.cli import describe, options, output
+from hutch.cli import candidates, describe, options, output
 from hutch.client.session import get
 from hutch.model import codec
 from hutch.model.records import Event, Turn
@@ -41,7 +41,7 @@ def _words(event: Event) -> str:
 
 
 @click.command()
-@click.argument("session", shell_complete=options.complete_session)
+@click.argument("session", shell_complete=candidates.sessions)
 @click.option("-f", "--follow", is_flag=True, help="Go on until the session ends.")
 @click.option("--after", type=click.IntRange(0), default=0, metavar="SEQ", help="Start after this event.")
 @click.option("--cast", is_flag=True, help="Print the recording of `run --record`, as an asciicast.")

@@ -2,7 +2,7 @@
 
 import click
 
-from hutch.cli import options, output, targets
+from hutch.cli import candidates, options, output, targets
 from hutch.client.listing import Condition
 from hutch.client.session import Session, get
 from hutch.model.limits import STOP_GRACE
@@ -10,7 +10,7 @@ from hutch.model.text import one_line
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=options.complete_session)
+@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
 @click.option(
     "--grace",
     type=float,
@@ -46,7 +46,7 @@ def stop(
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=options.complete_session)
+@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
 @click.option("--force", is_flag=True, help="Stop a live session first.")
 @options.everything
 @options.where
@@ -69,7 +69,7 @@ def rm(
 
 
 @click.command()
-@click.argument("session", shell_complete=options.complete_session)
+@click.argument("session", shell_complete=candidates.sessions)
 @click.argument("name")
 @options.json
 def rename(session: str, name: str, as_json: bool) -> None:
@@ -86,7 +86,7 @@ def rename(session: str, name: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session", shell_complete=options.complete_session)
+@click.argument("session", shell_complete=candidates.sessions)
 @click.argument("changes", nargs=-1, metavar="[KEY=VALUE]...")
 @options.json
 def meta(session: str, changes: tuple[str, ...], as_json: bool) -> None:

@@ -3,20 +3,12 @@
 import re
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import click
 
 from hutch.cli import output
-from hutch.client import listing
 from hutch.model import limits
 from hutch.model.errors import HutchError
-from hutch.model.records import Record
-from hutch.model.text import one_line
-from hutch.store.home import Home
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
 
 
 def _remember_json(_context: click.Context, _option: click.Parameter, value: bool) -> bool:
@@ -85,32 +77,3 @@ def prompt(text: str) -> str:
     """The newline that ends a file or `echo` is not part of the prompt, and neither is a byte order mark."""
     value = text_or_stdin(text, limits.PROMPT_BYTES + len("\r\n"))
     return value.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r") if text == "-" else value
-
-
-def complete_session(
-    _context: click.Context, _argument: click.Parameter, start: str
-) -> list["CompletionItem"]:
-    from click.shell_completion import CompletionItem
-
-    named = (record for record in _records() if record.name.startswith(start))
-    return [CompletionItem(record.name, help=one_line(record.needs or record.state)) for record in named]
-
-
-def complete_request(
-    context: click.Context, _argument: click.Parameter, start: str
-) -> list["CompletionItem"]:
-    from click.shell_completion import CompletionItem
-
-    return [
-        CompletionItem(request.id, help=one_line(request.title[:60]))
-        for record in _records()
-        for request in record.requests
-        if context.params.get("session") in (record.name, record.id) and request.id.startswith(start)
-    ]
-
-
-def _records() -> list[Record]:
-    try:
-        return listing.records(Home())
-    except HutchError:  # a shell is no place for the complaint
-        return []

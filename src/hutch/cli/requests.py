@@ -5,7 +5,7 @@ import termios
 
 import click
 
-from hutch.cli import describe, options, output
+from hutch.cli import candidates, describe, options, output
 from hutch.client.handles import Request
 from hutch.client.session import Session, get
 from hutch.model.errors import HutchError
@@ -32,8 +32,8 @@ def _show(request: Request, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session", shell_complete=options.complete_session)
-@click.argument("request", required=False, shell_complete=options.complete_request)
+@click.argument("session", shell_complete=candidates.sessions)
+@click.argument("request", required=False, shell_complete=candidates.requests)
 @options.json
 def approve(session: str, request: str | None, as_json: bool) -> None:
     """Allow a request, once.
@@ -49,8 +49,8 @@ def approve(session: str, request: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session", shell_complete=options.complete_session)
-@click.argument("request", required=False, shell_complete=options.complete_request)
+@click.argument("session", shell_complete=candidates.sessions)
+@click.argument("request", required=False, shell_complete=candidates.requests)
 @click.option("--message", metavar="TEXT", help="Tell the agent why.")
 @options.json
 def deny(session: str, request: str | None, message: str | None, as_json: bool) -> None:
@@ -67,7 +67,7 @@ def deny(session: str, request: str | None, message: str | None, as_json: bool) 
 
 
 @click.command()
-@click.argument("session", shell_complete=options.complete_session)
+@click.argument("session", shell_complete=candidates.sessions)
 @click.argument("words", nargs=-1, required=True, metavar="[REQUEST] CHOICE")
 @options.json
 def answer(session: str, words: tuple[str, ...], as_json: bool) -> None:

@@ -5,7 +5,7 @@ import threading
 
 import click
 
-from hutch.cli import options, output, targets
+from hutch.cli import candidates, options, output, targets
 from hutch.client import frozen, start
 from hutch.client.listing import Condition
 from hutch.client.session import Session
@@ -17,7 +17,7 @@ _START_WAIT = 30.0
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=options.complete_session)
+@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
 @click.option("--all", "everything", is_flag=True, help="Every lost session that has a conversation.")
 @options.where
 @options.json

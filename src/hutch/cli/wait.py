@@ -4,7 +4,7 @@ import contextlib
 
 import click
 
-from hutch.cli import describe, options, output, targets
+from hutch.cli import candidates, describe, options, output, targets
 from hutch.cli.prompts import finish_turn
 from hutch.client import frozen
 from hutch.client.link import Unanswered
@@ -49,7 +49,7 @@ def _turn_number(text: str) -> int | None:
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=options.complete_session)
+@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
 @click.option("--for", "states", metavar="STATE,...", help="Until it is in one of these states.")
 @click.option("--turn", metavar="N|last", help="Until this turn has ended; print its reply.")
 @click.option("--match", metavar="REGEX", help="Until the screen matches.")
