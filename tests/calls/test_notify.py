@@ -120,4 +120,5 @@ def test_a_failure_is_a_notice(cli, text, cause):
     settings(text)
     block(session := obedient("it"))
     assert cause in eventually(lambda: notices(session))[0]
+    assert cause in cli("doctor", env={"PATH": ""}, status=None).stdout
     assert session.record().state == "blocked"

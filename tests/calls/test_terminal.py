@@ -126,6 +126,11 @@ def test_tab_completes_a_session(terminal, monkeypatch, shell):
     outer.expect("42")
     outer.type("hutch scr\tfl\t")
     outer.expect("hutch screen flaky-tests")
+    os.mkdir("project")
+    outer.type("\x15hutch run -C pro\t")
+    outer.expect("hutch run -C project/")
+    outer.type(" mkfif\t")
+    outer.expect("mkfifo")
 
 
 @needs("fish")

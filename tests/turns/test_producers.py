@@ -3,7 +3,9 @@
 Hooks fail in silence, so nothing else would notice a producer and a card that have drifted apart.
 """
 
+import contextlib
 import hashlib
+import http.client
 import json
 import re
 import sys
@@ -92,6 +94,19 @@ def drive_scripted(programs):
     return set(re.findall(r'\.hook\("(\w+)"', Path(scripted.__file__).read_text()))
 
 
+def drive_server(cli):
+    """It tells a session of a report that it has refused. Returns the notice."""
+    session, server = hutch.run(["cat"]), cli.json("serve", "-d", "--listen", "127.0.0.1:0")
+    try:
+        token = cli("report", "token", session.name).stdout.strip()
+        with contextlib.closing(http.client.HTTPConnection(server["url"].removeprefix("http://"))) as link:
+            link.request("POST", "/api/agent/previews", "{}", {"Authorization": f"Bearer {token}"})
+            assert link.getresponse().status == 400
+        return eventually(lambda: events(session, "notice"))[0].message
+    finally:
+        cli("serve", "--stop")
+
+
 @needs("node")
 def test_every_producer_has_its_method_and_every_method_a_producer(cli, programs):
     produced = {
@@ -102,13 +117,14 @@ def test_every_producer_has_its_method_and_every_method_a_producer(cli, programs
     }
     assert produced == {name: set(card.hooks.events) for name, card in CARDS.items() if card.hooks}
 
-    assert set(report.commands) == set(REPORTS)
+    assert set(report.commands) == {*REPORTS, "token"}
     script = " && ".join(f"{HUTCH} report {name} {' '.join(words)}" for name, words in REPORTS.items())
     cli("run", "--wait", "-n", "script", "sh", "-c", script)
     record = hutch.get("script").record()
     assert all((record.previews, record.artifacts, record.quota, events(hutch.get("script"), "turn")))
     callbacks = {name for name, method in methods.TABLE.items() if method.access == "callback"}
-    assert callbacks == {"hook", *(f"report.{name}" for name in REPORTS)}
+    assert "refused" in drive_server(cli)
+    assert callbacks == {"hook", "report.refused", *(f"report.{name}" for name in REPORTS)}
 
 
 def test_codex_is_given_the_right_hash_for_each_hook(scratch):

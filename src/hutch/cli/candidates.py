@@ -1,12 +1,14 @@
 """What a shell is offered when it completes an argument."""
 
+import contextlib
+import os
 from typing import TYPE_CHECKING
 
 import click
 
 from hutch.client import listing
 from hutch.model.errors import HutchError
-from hutch.model.records import Record
+from hutch.model.records import ENDED, Record
 from hutch.model.text import one_line
 from hutch.store.home import Home
 
@@ -37,3 +39,37 @@ def _records() -> list[Record]:
         return listing.records(Home())
     except HutchError:  # a shell is no place for the complaint
         return []
+
+
+def ended_sessions(context: click.Context, argument: click.Parameter, start: str) -> list["CompletionItem"]:
+    ended = {record.name for record in _records() if record.state in ENDED}
+    return [item for item in sessions(context, argument, start) if item.value in ended]
+
+
+def directories(_context: click.Context, _option: click.Parameter, start: str) -> list["CompletionItem"]:
+    from click.shell_completion import CompletionItem
+
+    return [CompletionItem(start, type="dir")]
+
+
+def files(_context: click.Context, _option: click.Parameter, start: str) -> list["CompletionItem"]:
+    from click.shell_completion import CompletionItem
+
+    return [CompletionItem(start, type="file")]
+
+
+def command(context: click.Context, argument: click.Parameter, start: str) -> list["CompletionItem"]:
+    """A program on PATH or among the installs, and after it files."""
+    from click.shell_completion import CompletionItem
+
+    from hutch.store import installs
+
+    if context.params.get("command") or "/" in start:
+        return files(context, argument, start)
+    names = {
+        name for _, each in installs.everything(Home().path) for name in (each.executable, *each.programs)
+    }
+    for folder in os.get_exec_path():
+        with contextlib.suppress(OSError):
+            names.update(os.listdir(folder))
+    return [CompletionItem(name) for name in sorted(names) if name.startswith(start) and name.isprintable()]

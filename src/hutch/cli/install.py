@@ -10,7 +10,7 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from hutch.cli import options, output
+from hutch.cli import candidates, options, output
 from hutch.client import install as installing
 from hutch.installer.download import Progress
 from hutch.installer.sources import platform_key
@@ -80,7 +80,13 @@ def _list(as_json: bool) -> None:
 
 @click.command()
 @click.argument("name", required=False)
-@click.option("--lock", "lock_file", metavar="FILE", help="NAME is a component of this binaries.lock.json.")
+@click.option(
+    "--lock",
+    "lock_file",
+    metavar="FILE",
+    shell_complete=candidates.files,
+    help="NAME is a component of this binaries.lock.json.",
+)
 @click.option("--registry", "registry_url", metavar="URL", help="NAME is an agent of this ACP registry.")
 @click.option("--base-url", metavar="URL", help="Download the file from under this address.")
 @click.option("--platform", metavar="OS-ARCH", help="Fetch for another machine, such as darwin-arm64.")

@@ -17,7 +17,7 @@ _START_WAIT = 30.0
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
+@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.ended_sessions)
 @click.option("--all", "everything", is_flag=True, help="Every lost session that has a conversation.")
 @options.where
 @options.json

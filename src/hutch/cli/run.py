@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from hutch.cli import options, output
+from hutch.cli import candidates, options, output
 from hutch.cli.attach import Tour, leave
 from hutch.cli.prompts import finish_turn
 from hutch.client import attach, calls, service, start
@@ -21,7 +21,9 @@ _KEEP_IT = "run it without --rm to keep its screen and journal"
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("-n", "--name", help="The session's name (default: the directory's).")
 @click.option("-d", "--detach", is_flag=True, help="Print the name and return, without attaching.")
-@click.option("-C", "cwd", metavar="DIR", help="Run in this directory.")
+@click.option(
+    "-C", "cwd", metavar="DIR", shell_complete=candidates.directories, help="Run in this directory."
+)
 @click.option("-p", "--prompt", metavar="TEXT", help="The first prompt. `-` reads standard input.")
 @click.option("--wait", is_flag=True, help="Print the reply to -p, or relay the output and exit status.")
 @click.option("--rm", "remove", is_flag=True, help="Stop and remove the session afterwards.")
@@ -51,7 +53,9 @@ _KEEP_IT = "run it without --rm to keep its screen and journal"
 @click.option("--version-path", metavar="PATH", help="Where it gives that version (default: /version).")
 @options.timeout
 @options.json
-@click.argument("command", nargs=-1, required=True, metavar="PROGRAM [ARG]...")
+@click.argument(
+    "command", nargs=-1, required=True, metavar="PROGRAM [ARG]...", shell_complete=candidates.command
+)
 def run(
     name: str | None,
     detach: bool,

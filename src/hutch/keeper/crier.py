@@ -100,6 +100,9 @@ class Crier:
         except (HutchError, OSError) as error:
             if not self._ledger.ended:
                 self._ledger.notice(f"the notify command failed: {error}")
+                self._ledger.note_notify_failure(str(error))
+        else:
+            self._ledger.note_notify_failure(None)
 
     async def _run(self, command: str) -> None:
         """Its streams are files, so nothing that it does or leaves undone can hold the keeper up."""

@@ -96,6 +96,11 @@ class Ledger:
         self.describe(state=state, source=source, needs=needs)
         self.on_state()
 
+    def note_notify_failure(self, failure: str | None) -> None:
+        if failure != self.stored.notify_failure:
+            self.stored.notify_failure, self._record_changed = failure, True
+            self.wake()
+
     def note_install(self, name: str) -> None:
         if name not in self.stored.installs:
             self.stored.installs.append(name)

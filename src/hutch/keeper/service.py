@@ -302,9 +302,9 @@ class _Service:
 
     async def explain(self, _params: Nothing, _: Caller) -> methods.Explanation:
         lines, readiness = self._session.lane.explain(), self._session.readiness
-        return methods.Explanation(
-            [readiness.explain(), *lines[self._record.source == "process" :]] if readiness else lines
-        )
+        if readiness:  # in place of the lane's word that the program reports nothing
+            lines = [readiness.explain(), *lines[self._record.source == "process" :]]
+        return methods.Explanation(lines)
 
     async def stop(self, params: methods.Stop, _: Caller) -> methods.Stopped:
         limits.check_seconds("the grace time", params.grace)

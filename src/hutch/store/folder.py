@@ -59,6 +59,7 @@ class Stored(Struct, kw_only=True):
     last_request: int = 0
     installs: list[str] = []  # the names of those that it has run
     failure: tuple[str, str, str] | None = None  # why a service did not start: code, message and hint
+    notify_failure: str | None = None  # of the last run of the `notify` command
     calls: int = 0  # how often it has begun to need somebody while nobody was watching it
 
 

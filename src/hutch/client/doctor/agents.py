@@ -34,7 +34,9 @@ def check_cards(_: Home) -> Iterator[Finding]:
 
 
 def check_installs(home: Home) -> Iterator[Finding]:
-    for shelf, installed in installs.everything(home.path):
+    if not (found := list(installs.everything(home.path))):
+        yield fine("hutch has installed nothing")
+    for shelf, installed in found:
         try:
             shelf.verify(installed)
         except HutchError as error:

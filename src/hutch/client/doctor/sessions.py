@@ -14,7 +14,7 @@ from hutch.model.errors import HutchError
 from hutch.model.limits import CHECK_SECONDS, KEEPER_SECONDS
 from hutch.model.records import ENDED
 from hutch.process import survivors
-from hutch.store import files, journal
+from hutch.store import config, files, journal
 from hutch.store.damage import Unreadable
 from hutch.store.folder import Folder, Stored
 from hutch.store.home import Home
@@ -64,6 +64,9 @@ def _keeper(folder: Folder, stored: Stored) -> Iterator[Finding]:
     elif record.build != BUILD:
         message = f"{name} runs hutch {record.build}, and this is {BUILD}"
         yield warning("other_build", message, f"`hutch reload {name}` moves it to this build")
+    if stored.notify_failure:
+        message = f"the last time that {name} called, the notify command failed: {stored.notify_failure}"
+        yield warning("notify_failed", message, f"correct `notify` in {config.path()}")
     if record.hooks == "silent":
         message = f"the hooks of {name} are silent, so replies and details may be missing"
         yield warning("silent_hooks", message, f"{record.hooks_cure}, then stop and resume it")
