@@ -98,7 +98,7 @@ def drive_server(cli):
     """It tells a session of a report that it has refused. Returns the notice."""
     session, server = hutch.run(["cat"]), cli.json("serve", "-d", "--listen", "127.0.0.1:0")
     try:
-        token = cli("report", "token", session.name).stdout.strip()
+        token = cli("report", "token", session.name).stdout.strip().rpartition("=")[2]
         with contextlib.closing(http.client.HTTPConnection(server["url"].removeprefix("http://"))) as link:
             link.request("POST", "/api/agent/previews", "{}", {"Authorization": f"Bearer {token}"})
             assert link.getresponse().status == 400
