@@ -25,6 +25,7 @@ def test_a_burst_of_keys_settles_only_the_request_that_was_read(dash):
     screen.armed("command: make one")
     screen.press("y", "y", "y")
     screen.armed("command: make two")
+    assert "Allowed for" not in screen.text()
     screen.press("j", "y")
     screen.expect("Too soon")
     screen.armed("rm -r /precious")
@@ -72,7 +73,7 @@ def test_the_choice_stays_with_its_session_when_the_list_is_sorted_anew(dash, fa
     screen.choose("older")
     screen.expect("[2] Dark blue")
     screen.press("y")
-    screen.expect("no answer on y")
+    screen.expect("y is not a choice here. Press ")
     screen.armed("Which colour?")
     screen.press("2")
     screen.expect("Told older: Dark blue")
@@ -171,6 +172,13 @@ def test_every_field_of_an_edit_is_shown_and_no_character_is_lost():
     rows = [line.plain.removeprefix(" ┃ ").strip() for line in lines]
     assert rows[2:6] == ["file_path: x.py", "edits.1.old_string:", "- a", "- b"]
     assert "+" + "日本" * 50 + "all: true" in "".join(rows).replace("+ ", "+")
+
+
+@pytest.mark.parametrize(
+    ("title", "rows"), [("ls", 1), ("run ls", 1), ("run ls as root", 2), ("delete ls", 2)]
+)
+def test_a_title_is_left_out_only_if_it_repeats_the_command(title, rows):
+    assert len(Sheet(request({"command": "ls"}, title=title), 80).rows) == rows
 
 
 def test_escapes_are_counted_before_a_line_is_folded():

@@ -1,12 +1,14 @@
 """Opening and leaving."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
 
 import hutch
+from tests.calls.support import block, obedient
 from tests.core.support import processes_of, sh
 from tests.core.test_footprint import imports_of
 from tests.outer import Outer
@@ -76,19 +78,54 @@ def test_words_typed_on_the_way_into_an_attach_are_no_commands_afterwards(cli):
     assert session.record().state == "running"
 
 
+def test_each_call_rings_once_whether_attached_or_not(cli):
+    session = hutch.run(sh("echo ready; exec sleep 600"))
+    with Outer() as outer:
+        outer.hutch().expect("ready")
+        outer.type("\r")
+        eventually(lambda: session.record().size == (80, 24) and "NEEDS" not in outer.text())
+        outer.expect("ready")
+        block(obedient("during"))
+        eventually(lambda: b"9;hutch: during" in outer.received)
+        outer.type("\x1c")
+        outer.expect("1 needs you")
+        block(obedient("after"))
+        eventually(lambda: re.search(rb"\x1b]9;hutch: after[^\x1b]*\x1b\\\a", outer.received))
+        assert outer.received.count(b"9;hutch: ") == 2
+        assert b"come back with" not in outer.received
+
+
+def test_resume_is_not_offered_without_a_conversation(cli):
+    hutch.run(["true"]).wait(timeout=PATIENCE)
+    with Outer() as outer:
+        outer.hutch().expect("D remove")
+        outer.type("\r")
+        outer.expect("v enlarges")
+        assert "R resume" not in outer.text()
+
+
 @needs("tmux")
 def test_the_demo_opens_the_dashboard_and_leaves_nothing(cli, dash, scratch, monkeypatch):
     (temporary := scratch / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(temporary))
+    (config := scratch / "own/hutch").mkdir(parents=True)
+    (config / "config.toml").write_text(f"notify = 'touch {scratch}/notified'")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(config.parent))
     screen = dash("Scripted agents, with no model", "demo")
     (directory,) = temporary.glob("hutch-demo-*")
     screen.armed("command: pytest -q")
     screen.press("y")
+    screen.expect("Allowed for tests")
     screen.expect("all 12 pretend tests pass")
+    screen.until(lambda text: "Allowed for" not in text)
+    screen.press("?")
+    screen.expect("remove the demo's sessions")
+    screen.press("?")
     screen.press("c", "extra", "Enter", "q")
     screen.expect("left with 0")
     assert processes_of(directory / "home") == list(temporary.iterdir()) == []
     assert not cli.home.exists()
+    assert not (scratch / "notified").exists()
 
 
 def test_closing_the_window_ends_the_demo_and_its_sessions(cli, scratch):

@@ -26,7 +26,7 @@ def test_the_private_names_that_we_share_with_textual_are_those_that_we_mean_to(
         bases = [each for each in base.__mro__ if each.__module__.startswith("textual")]
         shared[ours] = _private_names(ours) & set().union(*map(_private_names, bases))
     assert shared == {
-        Dashboard: {"_handle_exception"},
+        Dashboard: {"_driver", "_handle_exception"},
         Driver: {"_file", "_must_signal_resume", "_sigcont_application"},
         Form: set(),
         Canvas: set(),

@@ -33,6 +33,7 @@ def _stage() -> Iterator[dict[str, Session]]:
     """Three sessions in a home of their own: one done, one blocked and one at work."""
     with tempfile.TemporaryDirectory(prefix="hutch-demo-") as directory:
         os.environ["HUTCH_HOME"] = f"{directory}/home"
+        os.environ["XDG_CONFIG_HOME"] = f"{directory}/config"  # not the user's `notify`, nor their cards
         for number in (signal.SIGHUP, signal.SIGTERM):
             signal.signal(number, signal.default_int_handler)
         try:

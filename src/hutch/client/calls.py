@@ -1,7 +1,7 @@
 """What an attached terminal knows of the other sessions: who is calling, and who has waited longest."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from hutch.client import listing
 from hutch.client.watch import Watch
@@ -42,8 +42,7 @@ class Bell:
     """Call `ring` when the `descriptor`, if there is one, is readable."""
 
     def __init__(self, home: Home) -> None:
-        # Inside a session, the terminal that is attached to that one rings already.
-        self._watch = None if os.environ.get("HUTCH_SESSION") else Watch(home, sweep=None)
+        self._watch = Watch(home, sweep=None) if _rings_here() else None
         self.descriptor = self._watch.descriptor if self._watch else None
 
     def close(self) -> None:
@@ -56,7 +55,19 @@ class Bell:
             calling = self._watch.update().calling if self._watch else []
         except HutchError:  # no reason to throw the user out of this session
             return b""
-        return b"".join(map(_notification, calling[:_RINGS_AT_ONCE])) + b"\a" * bool(calling)
+        return ringing(calling)
+
+
+def _rings_here() -> bool:
+    """Inside a session, the terminal that is attached to that one rings already."""
+    return not os.environ.get("HUTCH_SESSION")
+
+
+def ringing(calling: Sequence[Record]) -> bytes:
+    """What tells a terminal that these sessions call."""
+    if not (calling and _rings_here()):
+        return b""
+    return b"".join(map(_notification, calling[:_RINGS_AT_ONCE])) + b"\a"
 
 
 def _notification(record: Record) -> bytes:

@@ -13,6 +13,7 @@ from textual.app import App, ComposeResult
 from textual.timer import Timer
 
 from hutch.client.branch import branch
+from hutch.client.calls import ringing
 from hutch.client.guard import Guard
 from hutch.client.terminal import has_terminal
 from hutch.client.watch import Changes, Watch
@@ -30,6 +31,7 @@ from hutch.model.text import safe
 
 _TICK = 10.0  # for the ages, which are shown in minutes, and the branches
 _FRAME = 0.03  # events that come within this time are drawn together
+_CONFIRMED = 5.0  # how long the note of an answer stays
 _FAR = 10**9
 _ROWS = {"up": -1, "k": -1, "down": 1, "j": 1, "home": -_FAR, "g": -_FAR, "end": _FAR, "G": _FAR}
 # With the kitty protocol, the Shift of a capital letter comes as a key of its own.
@@ -61,11 +63,13 @@ class Dashboard(App[None], inherit_bindings=False):
         self._jobs = Jobs(self.call_later)
         self._preview = Preview(watch.home, self._jobs, self._draw)
         self._verbs = Verbs(watch.home, self._jobs, self._tell, self._choose_new, preset)
-        self._page, self._canvas = page.Page(self._roster, self._preview, title), page.Canvas()
+        self._page = page.Page(self._roster, self._preview, title, demo=preset is not None)
+        self._canvas = page.Canvas()
         self._form: Form | None = None
         self._confirming: Confirmation | None = None
         self._error: HutchError | None = None
         self._note, self._awaited = greeting, ""
+        self._answered: Request | None = None  # that the note is about
         self._arming: Timer | None = None
         self._due = self._quitting = self._reading_branches = False
 
@@ -92,9 +96,15 @@ class Dashboard(App[None], inherit_bindings=False):
     def _hear(self, news: Changes | HutchError) -> None:
         if isinstance(news, HutchError):
             self._error = news
+        elif news.calling and not self.tenancy.just_back:
+            self.call_later(self._ring, ringing(news.calling))
         if not self._due:
             self._due = True
             asyncio.get_running_loop().call_later(_FRAME, self.call_later, self._update)
+
+    def _ring(self, sequence: bytes) -> None:
+        if self._driver:  # its queue keeps this out of the middle of a frame
+            self._driver.write(sequence.decode())
 
     def _update(self) -> None:
         self._due = False
@@ -123,7 +133,10 @@ class Dashboard(App[None], inherit_bindings=False):
             self._reading_branches = True
             self._jobs.run(lambda: {each: branch(each) for each in directories}, done)
 
-    def _tell(self, outcome: str | HutchError) -> None:
+    def _tell(self, outcome: str | HutchError, answered: Request | None) -> None:
+        self._answered = answered
+        if answered:
+            self.set_timer(_CONFIRMED, lambda: self._fade(answered))
         if isinstance(outcome, HutchError):
             self._error, self._note, self._quitting = outcome, "", False
         else:
@@ -131,6 +144,11 @@ class Dashboard(App[None], inherit_bindings=False):
         if self._quitting and not self._verbs.pending:
             self.exit()
         self._draw()
+
+    def _fade(self, answered: Request) -> None:
+        if self._answered is answered:
+            self._note = ""
+            self._draw()
 
     def _choose_new(self, session_id: str) -> None:
         self._awaited, self._roster.filter = session_id, ""
@@ -150,7 +168,9 @@ class Dashboard(App[None], inherit_bindings=False):
         width, height = self._canvas.size
         if not width:
             return
-        self._preview.follow(self._roster.chosen)
+        self._preview.follow(entry := self._roster.chosen)
+        if self._answered and entry and entry.requests[:1] not in ([], [self._answered]):
+            self._note = ""  # below another request, it would seem to be about that one
         busy, now = bool(self._form or self._confirming), time.monotonic()
         armed = not busy and self._guard.is_armed(now)
         self._canvas.show(self._page.draw(width, height, self._foot(width), armed))
@@ -210,7 +230,7 @@ class Dashboard(App[None], inherit_bindings=False):
 
     async def _press(self, key: str | None, at: float) -> None:
         confirming, self._confirming, self._note = self._confirming, None, ""
-        quitting, self._quitting = self._quitting, False
+        quitting, self._quitting, self._answered = self._quitting, False, None
         view, roster, asked = self._page, self._roster, None
         if confirming:
             if key == "y":
@@ -277,7 +297,7 @@ class Dashboard(App[None], inherit_bindings=False):
         if not (sheet and self._page.shown == (entry.id, sheet.request)):
             self._note = "No request is on show. Tab finds the next one."
         elif not (option := sheet.answers.get(key.lower())):
-            self._note = f"This request has no answer on {key}."
+            self._note = sheet.advice(key)
         elif self._page.cut and option.kind != "reject_once":
             self._page.read_on()
         elif not admitted:
@@ -290,9 +310,8 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def _join(self, entry: Entry) -> None:
         if not entry.live:
-            raise entry.fault or HutchError(
-                "wrong_state", f"{entry.name} is not live", "R resumes it, and v enlarges its last screen"
-            )
+            cure = "R resumes it, and " * entry.resumable + "v enlarges its last screen"
+            raise entry.fault or HutchError("wrong_state", f"{entry.name} is not live", cure)
         self._preview.follow(None)
         self._guard.show(None)
         self._error = self.tenancy.attach(entry.id, self.suspend())

@@ -35,7 +35,6 @@ _HELP = (
     ("R  D", "resume an ended session; remove it, after asking"),
     ("/", "filter by name, state, need, agent, branch, directory or meta"),
     ("Esc", "go back, or clear the error or the filter"),
-    ("q", "quit; the sessions go on"),
 )
 _EMPTY = (
     ("c", "start one here"),
@@ -66,8 +65,12 @@ class Canvas(Widget):
 
 
 class Page:
-    def __init__(self, roster: Roster, preview: Preview, title: str) -> None:
+    def __init__(self, roster: Roster, preview: Preview, title: str, demo: bool) -> None:
         self._roster, self._preview, self._title = roster, preview, title
+        self._help = (
+            *_HELP,
+            ("q", "quit, and remove the demo's sessions" if demo else "quit; the sessions go on"),
+        )
         self.table = table.Table()
         self.zoomed = self.helping = False
         self.sheet: Sheet | None = None
@@ -80,7 +83,7 @@ class Page:
         was, self.shown = self.shown, None
         room, entry = max(height - 1 - len(foot), 0), self._roster.chosen
         if self.helping:
-            body = [ink.rule(width, "dim", "Keys"), *_pairs(_HELP)]
+            body = [ink.rule(width, "dim", "Keys"), *_pairs(self._help)]
         elif entry:
             body = self._sessions(entry, width, room, was if armed else None)
         elif self._roster.everyone:
@@ -103,7 +106,7 @@ class Page:
         self.zoomed = True
 
     def _sessions(self, entry: Entry, width: int, room: int, armed_for: object) -> list[Text]:
-        requests = entry.record.requests if entry.record and entry.live else []
+        requests = entry.requests
         request = requests[0] if requests else None
         if self.sheet and self.sheet.request != request:
             self.sheet, self.zoomed = None, False
@@ -139,7 +142,7 @@ class Page:
             offered = [("Enter", "attach"), ("s", "send"), ("i", "interrupt"), ("x", "stop"), ("c", "new")]
             offered += [("/", "filter"), ("Tab", "next in need"), ("r", "rename"), ("v", "enlarge")]
         else:
-            offered = [("R", "resume")] * bool(entry.record) + [("x", "stop")] * (entry.state != "exited")
+            offered = [("R", "resume")] * entry.resumable + [("x", "stop")] * (entry.state != "exited")
             offered += [("D", "remove"), ("c", "new"), ("/", "filter"), ("Tab", "next in need")]
         return ink.keys(
             [("Esc", "dismiss" if failed else "back")] * (failed or self.zoomed) + offered, width, last

@@ -66,7 +66,11 @@ def _field(path: str, text: str) -> Iterator[_Row]:
 
 
 def _body(request: Request, fields: list[tuple[str, str]]) -> Iterator[_Row]:
-    if all(request.title != text for _, text in fields):
+    repeats = [text for _, text in fields]
+    repeats += [
+        f"{verb} {text}" for path, text in fields if path in ("command", "cmd") for verb in ("run", "Run")
+    ]
+    if request.title not in repeats:
         yield "", one_line(request.title), "" if fields else "bold"
     for path, text in fields:
         yield from _field(path, text)
@@ -99,6 +103,11 @@ class Sheet:
                     continue
             for number, each in enumerate(ink.fold(text, room - indent)):
                 self.rows.append((" " * indent if number else label, each, style))
+
+    def advice(self, key: str) -> str:
+        """For a key that is none of its answers."""
+        others = f"Press {', '.join(self.answers)}, or" if self.answers else "Press"
+        return f"{key} is not a choice here. {others} Enter to attach."
 
     def height(self) -> int:
         return len(self.rows) + FRAME_ROWS + self._shortened

@@ -5,8 +5,9 @@ from msgspec import Struct
 from hutch.client.watch import Watch
 from hutch.model import words
 from hutch.model.errors import HutchError
-from hutch.model.records import ENDED, Record
+from hutch.model.records import ENDED, Record, Request
 from hutch.store.damage import Unreadable
+from hutch.system import host
 
 
 class Entry(Struct, frozen=True):
@@ -29,6 +30,17 @@ class Entry(Struct, frozen=True):
     @property
     def needs(self) -> str | None:
         return self.record.needs if self.record else None
+
+    @property
+    def requests(self) -> list[Request]:
+        return self.record.requests if self.record and self.live else []
+
+    @property
+    def resumable(self) -> bool:
+        """A frozen keeper is only woken, which takes no conversation."""
+        if self.live or not (record := self.record):
+            return False
+        return bool(record.conversation) or (record.state == "lost" and host.is_stopped(record.keeper_pid))
 
     def matches(self, wanted: str) -> bool:
         texts = [self.name, self.state, self.needs, self.branch]

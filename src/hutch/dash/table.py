@@ -147,7 +147,7 @@ def warning(entry: Entry, width: int) -> list[Text]:
         return ink.problem(entry.fault, width) if entry.fault else []
     if record.state == "lost":
         cause = "Its keeper died or is frozen, so nothing watches the agent."
-        cure = "R brings it back if it can; x ends what is left of it."
+        cure = "R brings it back if it can; " * entry.resumable + "x ends what is left of it."
     elif _doubt(entry):
         cause = "Its hooks are silent, so replies and details may be missing."
         cure = f"{record.hooks_cure}, then stop and resume it."

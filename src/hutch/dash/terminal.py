@@ -1,8 +1,10 @@
 """The dashboard's terminal: drawing on one that may go away, and lending it to `hutch attach`."""
 
+import asyncio
 import contextlib
 import io
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -18,6 +20,8 @@ from hutch.model.errors import HutchError
 from hutch.terminal.modes import BLIND_RESET
 
 _KEPT_BYTES = 8192  # of what `attach` says on standard error
+# Detaching leads back here, so this would be read only after quitting, when it may no longer hold.
+_WAY_BACK = re.compile(rb"hutch: detached; come back with .*\n?")
 
 
 class _Output(io.FileIO):
@@ -61,6 +65,7 @@ class Tenancy:
     def __init__(self) -> None:
         self.ended_by: int | None = None
         self.back_at = float("-inf")
+        self.just_back = False  # the loop is catching up on calls that the attach has rung for
         self._child: subprocess.Popen[bytes] | None = None
         self._lent = False
 
@@ -97,14 +102,16 @@ class Tenancy:
                     while child.stderr and (data := child.stderr.read(_KEPT_BYTES)):
                         said = (said + data)[-_KEPT_BYTES:]
                         with contextlib.suppress(OSError):
-                            os.write(STDOUT, data)
+                            os.write(STDOUT, _WAY_BACK.sub(b"", data))
                 if child.returncode < 0:  # Textual would take the modes that it left for the user's
                     termios.tcsetattr(STDIN, termios.TCSANOW, before)
                     os.write(STDOUT, BLIND_RESET)
             except (OSError, termios.error) as error:
                 said = f"hutch: cannot run attach: {error}\nhint: check the limits on processes".encode()
             self.back_at = time.monotonic()
-        self._child, self._lent = None, False
+        self._child, self._lent, self.just_back = None, False, True
+        # A timer runs after the descriptors that are ready; `call_soon` would run before them.
+        asyncio.get_running_loop().call_later(0, setattr, self, "just_back", False)
         cause, found, cure = said.decode(errors="replace").strip().rpartition("\nhint: ")
         message = cause.rpartition("\n")[2].removeprefix("hutch: ")
         return HutchError("wrong_state", message, cure) if found else None

@@ -47,13 +47,13 @@ def _installed_agent() -> str:
 
 
 class Verbs:
-    """`tell` hears how each ended, and `started` the id of a new session."""
+    """`tell` hears how each ended and what request it answered, and `started` the id of a new session."""
 
     def __init__(
         self,
         home: Home,
         jobs: Jobs,
-        tell: Callable[[str | HutchError], None],
+        tell: Callable[[str | HutchError, Request | None], None],
         started: Callable[[str], None],
         preset: Preset | None,
     ) -> None:
@@ -64,7 +64,9 @@ class Verbs:
     def _session(self, entry: Entry) -> Session:
         return Session(self._home, entry.id, entry.name)
 
-    def _do(self, doing: str, work: Callable[[], object], done: str = "") -> None:
+    def _do(
+        self, doing: str, work: Callable[[], object], done: str = "", answered: Request | None = None
+    ) -> None:
         """Without `done`, the work says what it did."""
 
         def finish(outcome: object) -> None:
@@ -72,7 +74,7 @@ class Verbs:
             if isinstance(outcome, Session):
                 self._started(outcome.id)
                 outcome = f"Started {outcome.name}."
-            self._tell(outcome if isinstance(outcome, HutchError) else done or str(outcome))
+            self._tell(outcome if isinstance(outcome, HutchError) else done or str(outcome), answered)
 
         if doing not in self.pending:
             self.pending.append(doing)
@@ -99,7 +101,7 @@ class Verbs:
 
         verb = {"allow_once": "Allowed", "reject_once": "Denied"}.get(option.kind)
         done = f"{verb} for {entry.name}: {request.title}" if verb else f"Told {entry.name}: {option.label}"
-        self._do(f"Answering {request.id} of {entry.name}", work, done)
+        self._do(f"Answering {request.id} of {entry.name}", work, done, request)
 
     def deny(self, entry: Entry, request: Request, option: Option) -> Question:
         def submit(message: str) -> None:
