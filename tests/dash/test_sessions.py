@@ -24,7 +24,7 @@ def test_from_the_empty_state_through_a_sessions_whole_life(dash, fake):
     screen.press("c", "no-such-program", "Enter")
     screen.expect("'no-such-program' was not found")
     screen.expect("install it, or give its path")
-    screen.press("c", "fake", "Tab", "Tab", "one", "Tab", "hello", "Enter")
+    screen.press("C-u", "fake", "Tab", "Tab", "one", "Tab", "hello", "Enter")
     screen.expect_row("one", "idle done")
     session = hutch.get("one")
     assert (session.record().size, session.turn().prompt) == ((80, 24), "hello")

@@ -4,12 +4,13 @@ import os
 import sys
 
 import pytest
+from msgspec.structs import asdict
 
 import hutch
 from tests.builds import install, protocol
 from tests.core.support import gone, sh
 from tests.reload.support import begun, reloads
-from tests.support import PATIENCE
+from tests.support import PATIENCE, eventually
 from tests.turns.support import Fake
 from tests.turns.test_requests import block
 
@@ -58,11 +59,12 @@ BROKEN = {
 
 def test_a_broken_build_leaves_the_old_keeper_serving(cli, scratch, agent):
     turn, request = block(agent)
-    before = agent.record()
+    eventually(lambda: agent.record().source == "screen")  # the hook can come before the dialog is seen
+    before = asdict(agent.record())
     for name, (edits, cause) in BROKEN.items():
         error = install(scratch / "new", edits).cli(cli).error("reload", agent.name, status=1)
         assert (name, error["code"], cause in error["message"]) == (name, "reload_failed", True), error
-        assert agent.record() == before
+        assert asdict(agent.record()) == before, name
     request.approve()
     agent.do("finish", "deployed")
     assert (turn.wait(PATIENCE).reply, agent.got("dialog key")) == ("deployed", [])

@@ -92,6 +92,11 @@ class Catalog:
         return card
 
 
+def hint_at_install(error: HutchError, program: str, card: Card | None) -> None:
+    if error.code == "program_not_found" and card and card.install and "/" not in program:
+        error.hint = f"`hutch install {card.name}` installs it"
+
+
 def check_resumes(card: Card | None, name: str | None, lane: str) -> None:
     if lane == "pty" and not (card and card.launch.resume):
         raise HutchError("wrong_state", f"the card {name!r} cannot resume", "give it `launch.resume`")
@@ -103,6 +108,10 @@ def inline(table: dict[str, Any], check_key: KeyCheck) -> Card:
         return _build(str(table.get("name", "")), {}, table, check_key)
     except ValueError as error:
         raise HutchError("usage", f"the card is wrong: {error}", "docs/cards.md lists the keys") from None
+
+
+def load_for(environment: Mapping[str, str], check_key: KeyCheck) -> Catalog:
+    return load(user_directory(environment), check_key)
 
 
 def load(directory: str | None, check_key: KeyCheck) -> Catalog:

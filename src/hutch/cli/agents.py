@@ -28,7 +28,7 @@ def agents(as_json: bool) -> int:
     Example:
       hutch agents
     """
-    found = catalog.load(catalog.user_directory(os.environ), check_key)
+    found = catalog.load_for(os.environ, check_key)
     cards = [card for card in found.cards.values() if card.name not in found.faults]
     paths = {card.name: installs.which(Home().path, card.programs) for card in cards}
     if as_json:

@@ -22,7 +22,7 @@ def _shelf(home: Home, name: str) -> Shelf:
 
 
 def _from_card(name: str) -> Packages | None:
-    cards = catalog.load(catalog.user_directory(os.environ), check_key)
+    cards = catalog.load_for(os.environ, check_key)
     if name in cards.faults:
         raise cards.faults[name]
     if not ((card := cards.cards.get(name)) and (rules := card.install)):

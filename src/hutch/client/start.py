@@ -21,6 +21,7 @@ from hutch.store import installs
 from hutch.store.folder import Stored
 from hutch.store.home import Home
 from hutch.system import host
+from hutch.terminal.keys import check_key
 from hutch.wire import methods
 from hutch.wire.connection import Connection
 from hutch.wire.methods import Method, P, R
@@ -145,10 +146,9 @@ def resume(session: Session) -> list[str]:
 def _check_card(spec: methods.Start) -> None:
     """Before a wedged keeper is killed: its successor would refuse only afterwards."""
     from hutch.agents import catalog  # which few clients need
-    from hutch.terminal.keys import check_key
 
-    cards = catalog.load(catalog.user_directory(spec.environment), check_key)
-    catalog.check_resumes(cards.choose(spec.agent, spec.command, spec.lane), spec.agent, spec.lane)
+    card = catalog.load_for(spec.environment, check_key).choose(spec.agent, spec.command, spec.lane)
+    catalog.check_resumes(card, spec.agent, spec.lane)
 
 
 def specify(
@@ -208,8 +208,12 @@ def _check_program(program: str, directory: str, path: str | None) -> None:
     try:
         environment.find_program(program, directory, path)
     except HutchError as error:
-        # A bare name may be installed, or have a card that says how. The keeper knows both.
-        if error.code != "program_not_found" or not installs.BARE_NAME.fullmatch(program):
+        if not installs.find(Home().path, program):
+            from hutch.agents import catalog
+
+            catalog.hint_at_install(
+                error, program, catalog.load_for(os.environ, check_key).recognise([program])
+            )
             raise
 
 

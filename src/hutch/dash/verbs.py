@@ -41,7 +41,7 @@ class Confirmation(Struct):
 
 
 def _installed_agent() -> str:
-    cards = catalog.load(catalog.user_directory(os.environ), check_key).cards.values()
+    cards = catalog.load_for(os.environ, check_key).cards.values()
     found = [program for card in cards for program in card.programs if shutil.which(program)]
     return _FAVOURITE if _FAVOURITE in found else next(iter(found), "")
 

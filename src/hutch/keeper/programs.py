@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from hutch.agents import catalog
 from hutch.agents.card import Card
 from hutch.keeper.ledger import Ledger
 from hutch.model.errors import HutchError
@@ -23,8 +24,7 @@ class Programs:
                 return path, argv, dict(env)
         except HutchError as error:
             if not (found := installs.find(spec.home, argv[0])):
-                if error.code == "program_not_found" and card and card.install and "/" not in argv[0]:
-                    error.hint = f"`hutch install {card.name}` installs it"
+                catalog.hint_at_install(error, argv[0], card)
                 raise
         found.shelf.verify(installed := found.installed)
         self._ledger.note_install(found.shelf.name)

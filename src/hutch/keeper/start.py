@@ -104,7 +104,7 @@ class Start:
 
 
 def choose_card(spec: methods.Start) -> tuple[catalog.Catalog, Card | None]:
-    cards = catalog.load(catalog.user_directory(spec.environment), check_key)
+    cards = catalog.load_for(spec.environment, check_key)
     if spec.card is None:
         return cards, cards.choose(spec.agent, spec.command, spec.lane)
     return cards, catalog.inline(spec.card, check_key)

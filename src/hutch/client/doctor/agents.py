@@ -22,7 +22,7 @@ _VERSION = re.compile(rb"(?<![\d.])\d{1,6}(\.\d{1,6}){1,3}(?!\d)")
 
 
 def _cards() -> catalog.Catalog:
-    return catalog.load(catalog.user_directory(os.environ), check_key)
+    return catalog.load_for(os.environ, check_key)
 
 
 def check_cards(_: Home) -> Iterator[Finding]:

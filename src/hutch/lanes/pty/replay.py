@@ -61,7 +61,7 @@ def main(arguments: list[str]) -> str | None:
     if len(arguments) != 1:
         return "usage: python -m hutch.lanes.pty.replay CARD < session.cast"
     try:
-        card = catalog.load(catalog.user_directory(os.environ), check_key).choose(arguments[0], arguments)
+        card = catalog.load_for(os.environ, check_key).choose(arguments[0], arguments)
         for now, verdict in replay(sys.stdin.buffer, card):
             print(one_line(f"{now:8.2f}  {verdict.state:9} {verdict.reason}"))
     except HutchError as error:
