@@ -54,6 +54,9 @@ def test_it_asks_for_the_token_and_then_says_how_to_start(site):
 
     site.cli("serve", "--rotate-token")
     expect(page.get_by_label("Token")).to_be_visible()
+    page.goto(f"{site.url}/login?token={site.token}")
+    expect(page.locator("#login")).to_contain_text("has been rotated")
+    expect(page.locator("#login")).to_have_css("display", "grid")
 
 
 def test_what_an_agent_says_stays_text(site):
@@ -120,6 +123,29 @@ def test_only_a_request_that_has_stood_still_is_answered(site):
     expect(page.locator(".request")).to_have_count(0)
     denials = [("reject_once", None), ("reject_once", "not now")]
     assert answers(session) == [*denials, ("allow_once", None), ("allow_always", None)]
+
+
+def test_a_request_that_grows_keeps_its_row_and_a_patch_is_a_diff(site):
+    patch = {"command": "*** Begin Patch\n*** Add File: a.txt\n+new\n*** End Patch"}
+    journal = [
+        {"type": "tool", "tool": "ask", "input": {"questions": [{"question": "Which colour?"}]}},
+        {"type": "tool", "tool": "apply_patch", "input": patch},
+        {"type": "request", "request": {"id": "r1", "title": "use apply_patch"}},
+        {"type": "request", "request": {"id": "r2", "title": "Run?", "tool": "Bash", "input": patch}},
+        {"type": "request", "request": {"id": "r1", "title": "Edit?", "tool": "apply_patch", "input": patch}},
+    ]
+    agent("it")
+    page = site.open()
+    numbered = [each | {"seq": seq} for seq, each in enumerate(journal, 1)]
+    page.route("**/events?after=*", lambda route: route.fulfill(json=numbered))
+    page.locator('#list [data-name="it"]').click()
+
+    steps = page.locator(".step summary")
+    expect(steps).to_have_text(["askWhich colour?", "apply_patchAdd File: a.txt", "asksEdit?", "asksRun?"])
+    steps.nth(2).click()
+    steps.nth(3).click()
+    expect(page.locator(".diff ins")).to_have_text(["+new"])
+    expect(page.locator(".step").nth(3).locator(".command")).to_contain_text("Begin Patch")
 
 
 def test_it_says_when_it_is_stale_and_catches_up_with_nothing_lost_or_doubled(site):
@@ -190,6 +216,8 @@ def test_doubt_never_looks_like_health(site, fake):
     expect(page.locator("#list .entry:has(.silent) .name")).to_have_text("mute")
     page.locator('#list [data-name="mute"]').click()
     expect(page.locator(".warnings")).to_contain_text("start it without `--no-hooks`")
+    page.locator('#list [data-name="gone"]').click()
+    expect(page.locator(".actions button")).to_have_text(["Stop"])  # it has no conversation to resume
 
 
 def test_the_keyboard_alone_will_do(site):
@@ -222,7 +250,10 @@ def test_a_phone_types_and_resizes_only_when_asked(site):
     page = site.open("it", **PHONE)
     screen = page.locator(".xterm-rows")
     expect(screen).to_contain_text("ready")
-    assert screen.bounding_box()["width"] <= PHONE["viewport"]["width"]
+    expect(button(page, "Zoom")).to_have_attribute("aria-pressed", "true")
+    assert page.evaluate("emulator.options.fontSize") >= 11
+    button(page, "Zoom").tap()
+    eventually(lambda: screen.bounding_box()["width"] <= PHONE["viewport"]["width"], "all of it in view")
 
     for name in ("Esc", "Tab", "Ctrl-C", "Up"):
         button(page, name).tap()
@@ -246,6 +277,7 @@ def test_a_phone_types_and_resizes_only_when_asked(site):
     button(page, "Stop").tap()
     expect(page.get_by_text("the last screen that was saved")).to_be_visible()
     expect(screen).to_contain_text("71 1b 4f 41")
+    expect(button(page, "Esc")).to_be_hidden()
 
 
 def test_history_that_leaves_through_a_scroll_region_is_kept(site):

@@ -84,6 +84,17 @@ def _show(url: str, token: str, pid: int, as_json: bool) -> None:
         _draw(link)
         output.result(link)
     sys.stdout.flush()
+    if not as_json:
+        _advise(url)
+
+
+def _advise(url: str) -> None:
+    from hutch.web import control
+
+    output.note("keep this link secret: whoever has it can run any command as you")
+    if control.is_local(url):
+        output.note("it works only on this machine; for a phone, serve with `--url` and a tunnel's address")
+    output.note("`hutch serve --stop` ends the server")
 
 
 def _draw(link: str) -> None:

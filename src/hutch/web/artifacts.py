@@ -49,7 +49,9 @@ def _open_without_links(real: str) -> int:
         os.close(folder)
 
 
-def open_inside(directory: str, path: str) -> io.FileIO:
+def open_inside(
+    directory: str, path: str, hint: str = "write the file first; give its path from the session's directory"
+) -> io.FileIO:
     try:
         descriptor = _open_without_links(resolve(directory, path))
         if stat.S_ISREG(os.fstat(descriptor).st_mode):
@@ -57,9 +59,7 @@ def open_inside(directory: str, path: str) -> io.FileIO:
         os.close(descriptor)
         raise OSError(errno.EINVAL, "it is not a plain file")
     except OSError as error:
-        raise HutchError(
-            "not_found", f"cannot read {path[:200]!r}: {error.strerror}", "have the session write it again"
-        ) from None
+        raise HutchError("not_found", f"cannot read {path[:200]!r}: {error.strerror}", hint) from None
 
 
 @routes.route("GET", ONE + "/artifacts/{label:path}", access="owner", media=_BYTES)
@@ -70,7 +70,7 @@ async def artifact(call: Call, session: Session) -> replies.Stream:
         raise HutchError(
             "not_found", f"{record.name} has no artifact {label[:200]!r}", "its record lists them"
         )
-    file = await call.threads.short(lambda: open_inside(record.cwd, path))
+    file = await call.threads.short(lambda: open_inside(record.cwd, path, "have the session write that file"))
     size = os.fstat(file.fileno()).st_size
 
     async def pieces() -> AsyncGenerator[bytes, None]:

@@ -103,6 +103,15 @@ def is_exposed(place: Place) -> bool:
     return not ipaddress.ip_address(place.listener.getsockname()[0]).is_loopback
 
 
+def is_local(url: str) -> bool:
+    """Whether another device would take this address for itself."""
+    name = (split_authority(url.partition("://")[2]) or ("",))[0]
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return name == "localhost"
+
+
 def take_place(home: Home, listen: str, url: str | None) -> Place:
     if not (parts := split_authority(listen)) or parts[1] is None:
         raise HutchError("usage", f"{listen[:200]!r} is not HOST:PORT", "write it as 127.0.0.1:4882")

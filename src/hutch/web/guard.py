@@ -12,6 +12,7 @@ from hutch.web.routes import Access, Call
 # What Docker and Podman call the machine that they run on. Nobody can register a name in `.internal`.
 _FROM_CONTAINERS = ("host.docker.internal", "host.containers.internal")
 _LINK = "open the link that `hutch serve --link` prints, or send `Authorization: Bearer TOKEN`"
+_REPORT = "send `Authorization: Bearer TOKEN`, with the token that `hutch report token` prints"
 
 
 def admit(call: Call, access: Access | None) -> None:
@@ -23,11 +24,11 @@ def admit(call: Call, access: Access | None) -> None:
         return
     token = tokens.read(call.hub.home)  # each time, so that a rotation counts at once
     if (given := bearer(connection)) is None:
-        _check_cookie(connection, token)
+        _check_cookie(connection, token, _REPORT if access == "agent" else _LINK)
     elif (named := tokens.session_named_by(given)) and tokens.same(given, tokens.for_agent(token, named)):
         call.agent_of = named
     elif not tokens.same(given, token):
-        hint = "`hutch report token` prints the present one" if named else _LINK
+        hint = "`hutch report token` prints the present one" if named or access == "agent" else _LINK
         raise HutchError("unauthorized", "the token is wrong, or has been rotated", hint)
     if call.agent_of and access != "agent":
         raise HutchError("forbidden", "an agent's token is good only for reports", "call /api/agent/...")
@@ -75,10 +76,10 @@ def _check_origin(origin: str, host: str, url: str) -> None:
         )
 
 
-def _check_cookie(connection: HTTPConnection, token: str) -> None:
+def _check_cookie(connection: HTTPConnection, token: str, hint: str) -> None:
     name, value = tokens.cookie(token)
     if not tokens.same(connection.cookies.get(name, ""), value):
-        raise HutchError("unauthorized", "this needs a token", _LINK)
+        raise HutchError("unauthorized", "this needs a token", hint)
     # A browser adds the cookie whichever page asks, so the request has to show that ours did.
     reads = connection.scope.get("method") in ("GET", "HEAD")
     foreign = connection.headers.get("sec-fetch-site") in ("cross-site", "same-site")

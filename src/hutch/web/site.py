@@ -19,9 +19,13 @@ _POLICY = (
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 _WRONG_TOKEN = """<!doctype html><html lang="en"><meta name="viewport" content="width=device-width">
-<meta name="color-scheme" content="light dark"><title>hutch</title>
-<p>That token is wrong, or has been rotated. <code>hutch serve --link</code> prints the present link.
-<p><a href="/">Try again</a></html>
+<meta name="color-scheme" content="light dark"><title>hutch</title><link rel="icon" href="/static/icon.svg">
+<link rel="stylesheet" href="/static/base.css"><link rel="stylesheet" href="/static/layout.css">
+<form id="login" action="/login"><h1>This link does not work</h1>
+<p>Its token is wrong, or has been rotated.
+Open the link that <code>hutch serve --link</code> prints, or paste its token.</p>
+<input name="token" type="password" aria-label="Token" autocomplete="current-password" required>
+<button class="primary">Sign in</button></form></html>
 """
 
 

@@ -62,7 +62,11 @@ async def show(call: Call, session: Session) -> Record:
 @routes.route("DELETE", ONE, access="owner")
 async def remove(call: Call, session: Session, query: shapes.Force) -> shapes.Done:
     """Forget a session. A live one is refused, or with `force` stopped first."""
-    await call.threads.slow(lambda: session.remove(force=query.force))
+    try:
+        await call.threads.slow(lambda: session.remove(force=query.force))
+    except HutchError as error:
+        error.hint = error.hint.replace("add --force", "add `?force=true`")
+        raise
     return shapes.Done()
 
 

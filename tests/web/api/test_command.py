@@ -7,6 +7,7 @@ import socket
 import stat
 
 import hutch
+from hutch.web import control
 from tests.support import HUTCH, PATIENCE, alive, python
 
 
@@ -33,6 +34,8 @@ def test_the_token_lasts_and_stop_confirms_the_end(cli, server):
     assert "already running" in cli.error("serve", "-d", "--listen", "127.0.0.1:0", status=4)["message"]
     shown = cli("serve", "--link")
     assert shown.stdout == f"{server.url}/login?token={token}\n" and "█" in shown.stderr
+    assert all(words in shown.stderr for words in ("secret", "only on this machine", "--url", "--stop"))
+    assert not control.is_local("https://desk.example") and not control.is_local("http://192.0.2.1:4882")
     with server.stream("watch") as news:
         assert cli.json("serve", "--stop") == {"pid": pid}
         assert not alive(pid) and "sessions" in dict(news)

@@ -67,6 +67,10 @@ def test_a_refused_report_is_logged_and_shown_once(cli, server, scratch):
         assert "the token is wrong" in cli(*borrowed, status=1).stderr
     assert len(notices(other)) == 1 and other.record().state == "running"
 
+    assert "hutch report token" in cli(*borrowed[:-1], "wrong", status=1).stderr
+    absent = server.call("POST", "/api/agent/artifacts", {"path": "absent"}, bearer(token))
+    assert "write the file first" in absent.json["error"]["hint"]
+
     container = bearer(token) | {"Host": "host.docker.internal:4882"}
     assert server.call("POST", "/api/agent/events", {"state": "idle"}, container).status == 200
     box.stop(0.1)

@@ -18,7 +18,7 @@ const lines = (text) => (text ? shorten(text).replace(/\n$/, "").split("\n") : [
 const isObject = (value) => value !== null && typeof value === "object";
 
 function diff(rows) {
-  const kind = (row) => (/^(@@|\+\+\+ |--- )/.test(row) ? "span.dim" : ({ "+": "ins", "-": "del" }[row[0]] ?? "span"));
+  const kind = (row) => (/^(@@|\+\+\+ |--- |\*\*\* (Begin|End) Patch$)/.test(row) ? "span.dim" : ({ "+": "ins", "-": "del" }[row[0]] ?? "span"));
   return h("pre.code.diff", {}, rows.map((row) => h(kind(row), {}, row || " ")));
 }
 
@@ -36,6 +36,13 @@ function edit(before, after) {
     ...marked("+", fresh, head, fresh.length - tail),
     ...marked(" ", old, old.length - tail),
   ]);
+}
+
+/** Codex gives its patch as `command`. The tool decides, since a shell command must never pass for a diff. */
+export function inputOf({ tool, input }) {
+  if (tool !== "apply_patch" || typeof input?.command !== "string" || "patch" in input) return input;
+  const { command, ...rest } = input;
+  return { ...rest, patch: command };
 }
 
 export function showInput(input, depth = 0) {

@@ -2,7 +2,7 @@
 
 import { post, sessionPath } from "./api.js";
 import { arrange, fill, h, toast } from "./dom.js";
-import { shorten, showInput } from "./input.js";
+import { inputOf, shorten, showInput } from "./input.js";
 import { store } from "./store.js";
 import * as words from "./words.js";
 
@@ -101,12 +101,12 @@ export class Requests {
         {},
         this.#named && [words.mark({ state: "blocked" }), h("a.name", { href: `#${record.id}` }, record.name)],
         h("span.state", { "data-tone": "blocked" }, words.stateWords({ state: "blocked", needs: request.kind })),
-        h("span.dim", {}, [this.#named && words.program(record), request.tool].filter(Boolean).join(" · ")),
+        h("span.dim", {}, [this.#named && words.program(record), request.kind !== "question" && request.tool].filter(Boolean).join(" · ")),
         this.#named && words.age(record.changed),
       ),
       !repeatsInput(request) && h("h3", {}, shorten(request.title)),
       // Not in a box that scrolls: the answers come after the last line, so nothing can hide below them.
-      isPlainQuestion(request) ? meanings(request) : showInput(request.input),
+      isPlainQuestion(request) ? meanings(request) : showInput(inputOf(request)),
       others.length > 0 && h("div.answers", {}, others.map(choose)),
       (allow || reject) &&
         h(
@@ -124,7 +124,7 @@ export class Requests {
 
 function repeatsInput({ title, tool, input }) {
   const subjects = [input?.command, input?.file_path].filter((each) => typeof each === "string");
-  return subjects.some((each) => title === each || title === `approve ${tool}: ${each}`);
+  return subjects.some((each) => [each, `run ${each}`, `approve ${tool}: ${each}`].includes(title));
 }
 
 /** Its title and choices say nearly all that its input does. */

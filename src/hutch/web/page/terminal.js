@@ -14,8 +14,8 @@ const ARROWS = [["←", "D", "Left"], ["↓", "B", "Down"], ["↑", "A", "Up"], 
 
 export class LiveTerminal {
   #terminal = makeEmulator((bytes) => this.#type(bytes));
-  #viewport = new Viewport(this.#terminal);
-  #status = h("p.behind", { role: "status" }, "Connecting…");
+  #viewport = new Viewport(this.#terminal, (zoomed) => (this.#zoom.ariaPressed = String(zoomed)));
+  #status = h("p.behind.first", { role: "status" }, "Connecting…");
   #size = h("span.size");
   #zoom = h("button.zoom", { "aria-pressed": "false", onclick: () => this.#toggleZoom() }, "Zoom");
   #resize = h("button", { title: "Changes the session's size, for everybody", onclick: () => this.#fit() }, "Resize to fit");
@@ -35,7 +35,7 @@ export class LiveTerminal {
 
   constructor(id) {
     this.#id = id;
-    if (localStorage.getItem("zoom") === "true") this.#toggleZoom();
+    if (localStorage.getItem("zoom")) this.#viewport.zoom(localStorage.getItem("zoom") === "true");
     this.#terminal.attachCustomKeyEventHandler((event) => {
       if (!event.ctrlKey || event.key !== "\\") return true;
       byId("main").focus(); // Tab belongs to the program, so there must be another way out
@@ -45,6 +45,7 @@ export class LiveTerminal {
 
   draw(record) {
     fill(this.#size, record.size.join("×"));
+    this.element.classList.toggle("ended", hasEnded(record));
     this.#resize.disabled = hasEnded(record) || store.link !== "live";
     // An attached terminal counts as watching, and nobody is called for a turn that is watched.
     const wanted = store.link !== "live" || document.hidden ? null : hasEnded(record) ? "saved" : "live";
@@ -66,6 +67,7 @@ export class LiveTerminal {
   #say(text) {
     fill(this.#status, text);
     this.#status.hidden = !text;
+    this.#status.classList.remove("first");
   }
 
   #drop() {
@@ -94,13 +96,16 @@ export class LiveTerminal {
         return;
       }
       if (this.#backlog > BACKLOG_BYTES) return this.#retry();
-      if (!painted) {
+      const isPaint = !painted;
+      if (isPaint) {
         [painted, this.#failures] = [true, 0];
         this.#terminal.write(RESET); // the paint brings the history again
-        this.#say(null);
       }
       this.#backlog += data.byteLength;
-      this.#terminal.write(new Uint8Array(data), () => (this.#backlog -= data.byteLength));
+      this.#terminal.write(new Uint8Array(data), () => {
+        this.#backlog -= data.byteLength;
+        if (isPaint && this.#socket === socket) this.#say(null); // not sooner: a long history takes a while to read
+      });
     };
   }
 

@@ -2,7 +2,7 @@
 
 import { follow, get, retryDelay, sessionPath } from "./api.js";
 import { fill, h } from "./dom.js";
-import { asText, shorten, showInput } from "./input.js";
+import { asText, inputOf, shorten, showInput } from "./input.js";
 import { hasEnded } from "./store.js";
 import * as words from "./words.js";
 
@@ -25,6 +25,7 @@ export class Transcript {
   #top = 0;
   #turn = { id: null, spoke: false };
   #queued = new Map();
+  #asked = new Map(); // the rows of open requests, by id
 
   constructor(id) {
     this.#id = id;
@@ -118,10 +119,11 @@ export class Transcript {
       case "turn":
         return this.#aboutTurn(event.turn, event.time);
       case "tool":
-        return step(event.tool ?? "tool", brief(event.input), event.input);
+        return step(event.tool ?? "tool", brief(inputOf(event)), inputOf(event));
       case "request":
-        return step("asks", event.request.title, event.request.input);
+        return this.#aboutRequest(event.request);
       case "answer":
+        this.#asked.delete(event.request_id);
         return h("p.step", {}, h("b", {}, event.option ? "answer" : "closed"), event.option?.label ?? "withdrawn, or answered in the terminal", event.message && `: ${event.message}`);
       case "notice":
         return h("p.warning", { "data-tone": "unknown" }, event.message);
@@ -130,6 +132,16 @@ export class Transcript {
       default:
         return null;
     }
+  }
+
+  /** A request whose details have grown comes again under its id, and keeps its row. */
+  #aboutRequest(request) {
+    const [old, row] = [this.#asked.get(request.id), step("asks", request.title, inputOf(request))];
+    this.#asked.set(request.id, row);
+    if (!old?.isConnected) return row;
+    [row.dataset.seq, row.open] = [old.dataset.seq, old.open];
+    old.replaceWith(row);
+    return null;
   }
 
   #aboutTurn(turn, time) {
@@ -158,7 +170,12 @@ export class Transcript {
   }
 }
 
-const brief = (input) => asText(input?.command ?? input?.file_path ?? input?.path ?? input ?? "");
+function brief(input) {
+  const questions = [input?.questions].flat().map((each) => each?.question);
+  if (questions.length && questions.every((each) => typeof each === "string")) return questions.join(" ");
+  const patched = typeof input?.patch === "string" ? input.patch.match(/(?<=^\*\*\* )\w+ File: .*/gm)?.join(", ") : null;
+  return asText(input?.command ?? input?.file_path ?? input?.path ?? patched ?? input ?? "");
+}
 
 /** One line, which opens to show the whole input. That is drawn only then, since it may be a whole file. */
 function step(name, summary, input) {

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { FONT } from "./emulator.js";
 
-const [SMALLEST_FONT, FULL_FONT, PHONE_FONT] = [5, 13, 11];
+const [SMALLEST_FONT, READABLE_FONT, FULL_FONT, PHONE_FONT] = [5, 8, 13, 11];
 const MARGIN = 8; // as in session.css
 
 export class Viewport {
@@ -11,12 +11,15 @@ export class Viewport {
   element = h("div.viewport", { onscroll: () => this.#scrolled() }, this.#host);
   #sizes = new ResizeObserver(() => this.#scale());
   #terminal;
-  #zoomed = false;
+  #zoomed = null; // until somebody chooses, it zooms whatever would be too small to read
+  #onScale;
   #following = true;
   #followedTo = 0;
   #finger = 0;
 
-  constructor(terminal) {
+  /** `onScale` is told whether it is zoomed. */
+  constructor(terminal, onScale) {
+    this.#onScale = onScale;
     this.#terminal = terminal;
     this.#sizes.observe(this.element);
     terminal.onResize(() => this.#scale());
@@ -37,7 +40,7 @@ export class Viewport {
 
   /** The size that would fill the room at a font that can be read. */
   fittingSize() {
-    const font = this.element.clientWidth < 600 ? PHONE_FONT : FULL_FONT;
+    const font = this.#fullFont();
     this.#terminal.options.fontSize = font;
     const cols = Math.floor(this.#width() / (font * widthOfFont()));
     const rows = Math.floor((this.element.clientHeight - 2 * MARGIN) / this.#rowHeight());
@@ -45,6 +48,7 @@ export class Viewport {
     return { cols: Math.max(cols, 20), rows: Math.max(rows, 5) };
   }
 
+  #fullFont = () => (this.element.clientWidth < 600 ? PHONE_FONT : FULL_FONT);
   #width = () => this.element.clientWidth - 2 * MARGIN;
   #rowHeight = () => this.#host.querySelector(".xterm-screen").offsetHeight / this.#terminal.rows;
 
@@ -53,8 +57,10 @@ export class Viewport {
     if (!this.element.clientWidth) return;
     if (!this.#terminal.element) this.#terminal.open(this.#host);
     const fitting = Math.floor((10 * this.#width()) / this.#terminal.cols / widthOfFont()) / 10;
-    this.#terminal.options.fontSize = this.#zoomed ? FULL_FONT : Math.min(Math.max(fitting, SMALLEST_FONT), FULL_FONT);
-    this.element.classList.toggle("scaled", fitting < FULL_FONT);
+    const zoomed = this.#zoomed ?? fitting < READABLE_FONT;
+    this.#terminal.options.fontSize = Math.min(Math.max(fitting, zoomed ? this.#fullFont() : SMALLEST_FONT), FULL_FONT);
+    this.element.classList.toggle("scaled", fitting < this.#fullFont());
+    this.#onScale(zoomed);
     this.#follow();
   }
 
