@@ -26,3 +26,11 @@ def cli(scratch, monkeypatch):
     command = Hutch(scratch / "home")
     yield command
     command.clean_up()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.page.support import chromium  # only the page's tests need Playwright
+
+    with chromium() as browser:
+        yield browser

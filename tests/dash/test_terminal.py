@@ -49,14 +49,18 @@ def _until_attached(outer, session):
     eventually(attached)
 
 
+def _attach_from_dashboard(outer, session, keys="\r"):
+    outer.hutch().expect("ready")
+    outer.type(keys)
+    eventually(lambda: session.record().size == (80, 24) and "NEEDS" not in outer.text())
+    outer.expect("ready")
+
+
 def test_an_attach_that_is_killed_leaves_no_mode_behind(cli):
     session = hutch.run(sh(r"printf 'ready\033[?1h\033[?1000h'; exec sleep 600"))
     with Outer() as outer:
         before = outer.modes(), outer.termios()
-        outer.hutch().expect("ready")
-        outer.type("\r")
-        eventually(lambda: session.record().size == (80, 24) and "NEEDS" not in outer.text())
-        outer.expect("ready")
+        _attach_from_dashboard(outer, session)
         pid = outer.process.pid
         os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGKILL)
         outer.expect("NEEDS")
@@ -67,10 +71,7 @@ def test_an_attach_that_is_killed_leaves_no_mode_behind(cli):
 def test_words_typed_on_the_way_into_an_attach_are_no_commands_afterwards(cli):
     session = hutch.run(sh("echo ready; exec sleep 600"))
     with Outer() as outer:
-        outer.hutch().expect("ready")
-        outer.type("\rxy")
-        eventually(lambda: session.record().size == (80, 24) and "NEEDS" not in outer.text())
-        outer.expect("ready")
+        _attach_from_dashboard(outer, session, "\rxy")
         outer.type("\x1c")
         outer.expect("NEEDS")
         outer.type("q")  # which waits for a stop that is under way
@@ -81,10 +82,7 @@ def test_words_typed_on_the_way_into_an_attach_are_no_commands_afterwards(cli):
 def test_each_call_rings_once_whether_attached_or_not(cli):
     session = hutch.run(sh("echo ready; exec sleep 600"))
     with Outer() as outer:
-        outer.hutch().expect("ready")
-        outer.type("\r")
-        eventually(lambda: session.record().size == (80, 24) and "NEEDS" not in outer.text())
-        outer.expect("ready")
+        _attach_from_dashboard(outer, session)
         block(obedient("during"))
         eventually(lambda: b"9;hutch: during" in outer.received)
         outer.type("\x1c")

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import hutch
 from tests.lanes.support import events
-from tests.page.support import PHONE, SCRIPTED, Site, agent, chromium, rows, shown_events
+from tests.page.support import PHONE, SCRIPTED, Site, agent, rows, shown_events
 from tests.support import HUTCH, PATIENCE, eventually, needs, python
 
 pytestmark = needs("chromium")
@@ -23,12 +23,6 @@ while data := os.read(0, 1):
     os.write(1, data.hex().encode() + b" ")
     os.write(1, {b"q": b"\\x1b[?1004h\\x1b[?1h"}.get(data, b""))
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -4,14 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 import hutch
-from tests.page.support import PHONE, Site, chromium, rows, shown_events
+from tests.page.support import PHONE, Site, rows, shown_events
 from tests.support import PATIENCE, eventually
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ def _on_other_builds() -> list[Record]:
         live = [each for each in records if each.state not in ENDED and each.build != BUILD]
         return sorted(live, key=lambda record: record.created)
     except HutchError as error:  # this command is where one turns when nothing else works
-        output.note(f"{error.message}; {error.hint}")
+        output.warn(error)
         return []
 
 

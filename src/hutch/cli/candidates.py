@@ -17,9 +17,17 @@ if TYPE_CHECKING:
 
 
 def sessions(_context: click.Context, _argument: click.Parameter, start: str) -> list["CompletionItem"]:
+    return _named(_records(), start)
+
+
+def ended_sessions(_context: click.Context, _argument: click.Parameter, start: str) -> list["CompletionItem"]:
+    return _named([record for record in _records() if record.state in ENDED], start)
+
+
+def _named(records: list[Record], start: str) -> list["CompletionItem"]:
     from click.shell_completion import CompletionItem
 
-    named = (record for record in _records() if record.name.startswith(start))
+    named = (record for record in records if record.name.startswith(start))
     return [CompletionItem(record.name, help=one_line(record.needs or record.state)) for record in named]
 
 
@@ -39,11 +47,6 @@ def _records() -> list[Record]:
         return listing.records(Home())
     except HutchError:  # a shell is no place for the complaint
         return []
-
-
-def ended_sessions(context: click.Context, argument: click.Parameter, start: str) -> list["CompletionItem"]:
-    ended = {record.name for record in _records() if record.state in ENDED}
-    return [item for item in sessions(context, argument, start) if item.value in ended]
 
 
 def directories(_context: click.Context, _option: click.Parameter, start: str) -> list["CompletionItem"]:

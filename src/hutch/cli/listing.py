@@ -6,7 +6,6 @@ import click
 
 from hutch.cli import candidates, describe, options, output
 from hutch.client import listing
-from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
 from hutch.model.text import one_line
 from hutch.store.home import Home
@@ -20,12 +19,8 @@ def _hooks(record: Record) -> str:
     return f"silent, so replies and details may be missing; {record.hooks_cure}, then stop and resume it"
 
 
-def _warn(error: HutchError) -> None:
-    output.note(f"{error.message}; {error.hint}")
-
-
 def _records(where: list[listing.Condition]) -> list[Record]:
-    return listing.records(Home(), where, _warn)
+    return listing.records(Home(), where, output.warn)
 
 
 def _row(record: Record) -> list[output.Styled]:
@@ -89,7 +84,7 @@ def show(session: str, explain: bool, as_json: bool) -> None:
     found = get(session)
     record, evidence = found.record(), found.explain() if explain else []
     if warning := found._link.folder.warning(record):
-        _warn(warning)
+        output.warn(warning)
     if as_json:
         output.as_json(msgspec.to_builtins(record) | ({"explain": evidence} if explain else {}))
         return

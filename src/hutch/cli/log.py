@@ -78,4 +78,4 @@ def log(session: str, follow: bool, after: int, cast: bool, timeout: float | Non
         if follow:
             sys.stdout.flush()
     if warning := found._link.folder.behind_warning():
-        output.note(f"{warning.message}; {warning.hint}")
+        output.warn(warning)

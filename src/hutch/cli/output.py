@@ -51,6 +51,11 @@ def note(text: str) -> None:
         print(f"hutch: {one_line(text)}", file=sys.stderr, flush=True)
 
 
+def warn(error: HutchError) -> None:
+    """For a problem that does not end the command."""
+    note(f"{error.message}; {error.hint}")
+
+
 class _Errors:
     as_json = False
 

@@ -4,8 +4,8 @@ import _socket  # `socket` takes milliseconds to import
 import os
 import sys
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-SCRIPT = f"{_PACKAGE}/keeper/__main__.py"
+PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+SCRIPT = f"{PACKAGE}/keeper/__main__.py"
 _ROLLBACK_WAIT = 30.0
 
 
@@ -59,7 +59,7 @@ class KeeperProcess:
 def import_path() -> list[str]:
     """Where this build and its dependencies are, without the folder of the caller's own script."""
     entries = sys.path if sys.flags.safe_path else sys.path[1:]
-    return [os.path.dirname(_PACKAGE), *(os.path.abspath(entry) for entry in entries if entry)]
+    return [os.path.dirname(PACKAGE), *(os.path.abspath(entry) for entry in entries if entry)]
 
 
 # Started ahead by the command line, for the next start to take.

@@ -13,8 +13,6 @@ from hutch.system import host
 from hutch.wire import methods, sockets
 from hutch.wire.connection import Connection
 
-_SOCKET = "keeper.sock"  # where the record would most likely have said
-
 
 def stop(folder: Folder, damage: Unreadable, grace: float) -> bool:
     """Returns whether it is known that no process is left. Raises if a keeper or a process goes on."""
@@ -41,7 +39,7 @@ def _ask_keeper(folder: Folder, grace: float) -> list[int] | None:
     patience = grace + survivors.KILL_WAIT + 3
     with (
         contextlib.suppress(OSError),
-        Connection(sockets.connect(folder.file(_SOCKET), patience)) as connection,
+        Connection(sockets.connect(folder.file(methods.OWNER_SOCKET), patience)) as connection,
     ):
         left = connection.call(methods.STOP, methods.Stop(grace), time.monotonic() + patience).survivors
         with contextlib.suppress(HutchError):  # it lingers if the disk is full

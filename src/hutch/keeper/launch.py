@@ -10,9 +10,7 @@ from hutch.lanes.pty import hooks
 from hutch.model.errors import HutchError
 from hutch.process import environment
 from hutch.store.folder import Folder
-from hutch.wire.methods import Start
-
-CALLBACK_SOCKET = "callback.sock"
+from hutch.wire.methods import CALLBACK_SOCKET, Start
 
 
 class Plan(Struct):

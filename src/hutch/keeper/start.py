@@ -10,7 +10,6 @@ import os
 from hutch.agents import catalog
 from hutch.agents.card import Card
 from hutch.keeper import callbacks, service
-from hutch.keeper.launch import CALLBACK_SOCKET
 from hutch.keeper.ledger import Ledger
 from hutch.keeper.owner import Owner
 from hutch.keeper.reload import Reloader
@@ -25,7 +24,7 @@ from hutch.store.home import Home, new_id, remove
 from hutch.system import host
 from hutch.terminal.keys import check_key
 from hutch.wire import methods
-from hutch.wire.methods import OWNER_SOCKET
+from hutch.wire.methods import CALLBACK_SOCKET, OWNER_SOCKET
 from hutch.wire.server import Caller, Server
 
 _RESUME_LOCK_WAIT = 3.0  # a keeper that has just ended lets go within this; one that holds on is live

@@ -31,6 +31,7 @@ class Home:
     def __init__(self, path: str | None = None) -> None:
         self.path = path or default_path()
         self.sessions = f"{self.path}/sessions"
+        self.names_lock = f"{self.path}/names.lock"
 
     def folder(self, session_id: str) -> Folder:
         return Folder(f"{self.sessions}/{session_id}")
@@ -105,12 +106,12 @@ class Home:
     def naming(self, wait: float = files.LOCK_WAIT) -> Iterator[None]:
         """Held while a name is taken, changed or given up. Take it before any session's lock."""
         self.make()
-        with files.reporting(f"use {self.path}"), files.locked(f"{self.path}/names.lock", wait):
+        with files.reporting(f"use {self.path}"), files.locked(self.names_lock, wait):
             yield
 
     def naming_is_held(self) -> bool:
         with files.reporting(f"use {self.path}"):
-            return files.is_locked(f"{self.path}/names.lock")
+            return files.is_locked(self.names_lock)
 
     def _names(self) -> dict[str, str]:
         return {_name(folder, stored): folder.id for folder, stored in self.read_all()}

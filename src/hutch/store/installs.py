@@ -31,7 +31,7 @@ class Installed(Struct, kw_only=True):
     executable: str
     folder: str
     source: str  # what was asked for; the same again is a cache hit
-    programs: list[str] = []  # others beside the executable
+    programs: list[str] = []  # all that a package brings, the executable among them
     options: list[str] = []  # of the command that installs it again, less any password or query
     acp_args: list[str] = []  # with which it speaks ACP, where no card says
     acp_env: dict[str, str] = {}

@@ -99,17 +99,20 @@ def _local(listener: socket.socket) -> tuple[str, int]:
     return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(name, name), port
 
 
-def is_exposed(place: Place) -> bool:
-    return not ipaddress.ip_address(place.listener.getsockname()[0]).is_loopback
-
-
-def is_local(url: str) -> bool:
-    """Whether another device would take this address for itself."""
-    name = (split_authority(url.partition("://")[2]) or ("",))[0]
+def is_loopback(name: str) -> bool:
     try:
         return ipaddress.ip_address(name).is_loopback
     except ValueError:
         return name == "localhost"
+
+
+def is_exposed(place: Place) -> bool:
+    return not is_loopback(place.listener.getsockname()[0])
+
+
+def is_local(url: str) -> bool:
+    """Whether another device would take this address for itself."""
+    return is_loopback((split_authority(url.partition("://")[2]) or ("",))[0])
 
 
 def take_place(home: Home, listen: str, url: str | None) -> Place:

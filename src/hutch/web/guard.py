@@ -1,12 +1,10 @@
 """Who may come in: the checks of Host, Origin and token that precede every handler."""
 
-import ipaddress
-
 from starlette.requests import HTTPConnection
 
 from hutch.model.errors import HutchError
 from hutch.web import tokens
-from hutch.web.control import split_authority
+from hutch.web.control import is_loopback, split_authority
 from hutch.web.routes import Access, Call
 
 # What Docker and Podman call the machine that they run on. Nobody can register a name in `.internal`.
@@ -48,7 +46,7 @@ def _check_host(connection: HTTPConnection, url: str, access: Access | None) -> 
     name = (split_authority(given) or ("",))[0]
     public = (split_authority(url.partition("://")[2]) or (None,))[0]
     reached = (connection.scope.get("server") or (None,))[0]
-    if name in ("localhost", public, reached) or _is_loopback(name):
+    if name in (public, reached) or is_loopback(name):
         return
     if not (access == "agent" and name in _FROM_CONTAINERS):
         raise HutchError(
@@ -56,13 +54,6 @@ def _check_host(connection: HTTPConnection, url: str, access: Access | None) -> 
             f"this server is not known as {given[:200]!r}",
             "if that name is yours, give its address to `hutch serve --url`",
         )
-
-
-def _is_loopback(name: str) -> bool:
-    try:
-        return ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return False
 
 
 def _check_origin(origin: str, host: str, url: str) -> None:

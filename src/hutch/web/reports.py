@@ -26,7 +26,7 @@ async def _tell(call: Call, session_id: str, method: Method[P, Nothing], params:
     def work() -> None:
         link._locate()  # refuses a session that has ended, is frozen or is on another machine
         call.passed_on = True
-        report_to(link.folder.file("callback.sock"), session_id, method, params)
+        report_to(link.folder.file(methods.CALLBACK_SOCKET), session_id, method, params)
 
     await call.threads.report(work)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from hutch.model import limits
+from hutch.wire.methods import ReportedKind, ReportedState
 
 Seconds = Annotated[float, Meta(ge=0, le=limits.MAX_SECONDS)]
 Note = Annotated[str, Meta(min_length=1, max_length=limits.NOTE_LENGTH)]
@@ -172,8 +173,8 @@ class Answer(Input):
 class StateReport(Input):
     """`kind` says what `blocked` is on, and `message` is one line for a person."""
 
-    state: Literal["idle", "working", "blocked", "done", "error", "clear"]
-    kind: Literal["permission", "question", "auth"] | None = None
+    state: ReportedState
+    kind: ReportedKind | None = None
     message: str = ""
 
 

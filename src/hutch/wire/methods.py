@@ -12,7 +12,7 @@ from hutch.model.screen import Screen
 
 # Authority comes from the socket: the starter's private pair, the owner's socket, or the callback socket.
 Access = Literal["starter", "owner", "callback"]
-OWNER_SOCKET = "keeper.sock"
+OWNER_SOCKET, CALLBACK_SOCKET = "keeper.sock", "callback.sock"
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -215,9 +215,13 @@ class Hook(Struct):
     payload: dict[str, Any]
 
 
+ReportedState = Literal["idle", "working", "blocked", "done", "error", "clear"]
+ReportedKind = Literal["permission", "question", "auth"]
+
+
 class StateReport(Struct):
-    state: Literal["idle", "working", "blocked", "done", "error", "clear"]
-    kind: Literal["permission", "question", "auth"] | None = None
+    state: ReportedState
+    kind: ReportedKind | None = None
     message: str = ""
 
 

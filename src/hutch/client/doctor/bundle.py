@@ -20,8 +20,8 @@ import msgspec
 
 from hutch.agents import catalog
 from hutch.client.doctor.finding import Finding
-from hutch.client.doctor.installation import PACKAGE
 from hutch.client.doctor.patience import at_once
+from hutch.client.keeper_process import PACKAGE
 from hutch.model import codec
 from hutch.model.build import BUILD, OLDEST_PROTOCOL, PROTOCOL
 from hutch.model.errors import HutchError

@@ -23,13 +23,13 @@ def check(home: Home) -> Iterator[Finding]:
         else:
             yield fault("unusable", f"{home.path} cannot be made, because of {existing}", _MOVE)
         return
-    sessions = f"{home.path}/sessions"
+    sessions = home.sessions
     paths = [sessions] * os.path.lexists(sessions)
     with contextlib.suppress(OSError):  # the look at `sessions` itself says why
         paths += sorted(entry.path for entry in os.scandir(sessions) if entry.is_dir())
     # Others may see the home itself: all that is private lies below `sessions`.
     problems = [_examine(home.path, private=False), *(_examine(path, private=True) for path in paths)]
-    if os.path.exists(lock := f"{home.path}/names.lock") and not os.access(lock, os.R_OK | os.W_OK):
+    if os.path.exists(lock := home.names_lock) and not os.access(lock, os.R_OK | os.W_OK):
         cure = f"run: rm -f {shlex.quote(lock)}"
         problems.append(fault("unusable", f"{lock} cannot be opened, so no session can start", cure))
     yield from list(filter(None, problems)) or [fine(f"{home.path} is yours, and its sessions are private")]

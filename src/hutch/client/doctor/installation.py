@@ -7,13 +7,11 @@ from collections.abc import Iterator
 
 from hutch.client import calls
 from hutch.client.doctor.finding import Finding, fault, fine
-from hutch.client.keeper_process import KeeperProcess
+from hutch.client.keeper_process import PACKAGE, KeeperProcess
 from hutch.model.build import BUILD
 from hutch.model.errors import HutchError
 from hutch.store import config
 from hutch.store.home import Home
-
-PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 _CURE = "reinstall hutch; running sessions do not need these files"
 

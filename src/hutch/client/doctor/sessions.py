@@ -122,7 +122,7 @@ def check_leftovers(home: Home) -> Iterator[Finding]:
 
 
 def _stagings(home: Home) -> Iterator[Finding]:
-    lock, deadline = f"{home.path}/names.lock", time.monotonic() + KEEPER_SECONDS
+    lock, deadline = home.names_lock, time.monotonic() + KEEPER_SECONDS
     while files.is_locked(lock):  # until then, a start in progress looks like an abandoned one
         if time.monotonic() > deadline:
             message = f"a process holds {lock}, so no session can start"
