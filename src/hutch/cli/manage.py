@@ -47,7 +47,7 @@ def stop(
 
 @click.command()
 @click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
-@click.option("--force", is_flag=True, help="Stop a live session first.")
+@click.option("--force", is_flag=True, help="Stop a live session first, and discard its workspace's work.")
 @options.everything
 @options.where
 @options.json
@@ -55,6 +55,8 @@ def rm(
     sessions: tuple[str, ...], force: bool, everything: bool, where: list[Condition], as_json: bool
 ) -> int:
     """Forget an ended session, and free its name.
+
+    Its workspace goes too, unless that holds work which would be lost.
 
     \b
     Example:

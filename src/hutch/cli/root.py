@@ -33,6 +33,8 @@ COMMANDS = {
     "resize": "screen",
     "log": "log",
     "report": "report",
+    "exec": "workspace",
+    "diff": "workspace",
     "agents": "agents",
     "install": "install",
     "serve": "serve",

@@ -47,6 +47,10 @@ _KEEP_IT = "run it without --rm to keep its screen and journal"
 )
 @click.option("--trust", is_flag=True, help="Answer yes to the agent's folder-trust dialog.")
 @click.option("--record", is_flag=True, help="Keep the output, for `hutch log --cast`.")
+@click.option("--worktree", is_flag=True, help="Run in a new git worktree, on a new branch.")
+@click.option("--base", metavar="REF", help="The commit that the workspace starts from (default: HEAD).")
+@click.option("--sandbox", is_flag=True, help="Run in a private clone, walled off from your other files.")
+@click.option("--no-network", is_flag=True, help="Keep the sandbox offline.")
 @click.option("--port", metavar="N", help="It is a service on this port; 0 picks one, as {port} and $PORT.")
 @click.option("--health", metavar="PATH", help="The service is ready once this path answers well.")
 @click.option("--api-version", type=int, metavar="MAJOR", help="Require this version of the service's API.")
@@ -73,6 +77,10 @@ def run(
     on_request: str,
     trust: bool,
     record: bool,
+    worktree: bool,
+    base: str | None,
+    sandbox: bool,
+    no_network: bool,
     port: str | None,
     health: str | None,
     api_version: int | None,
@@ -89,6 +97,7 @@ def run(
     Example:
       hutch run -n fix claude --model opus
       hutch run --rm --wait -p "summarise the README" claude
+      hutch run --rm --wait --worktree make test
       hutch run -d --port 0 --health / python3 -m http.server {port}
     """
     has_result = detach or (wait and prompt is not None)
@@ -124,6 +133,7 @@ def run(
         record=record,
         owned=owned,
     )
+    spec.workspace = start.want_workspace(worktree, base, sandbox, not no_network)
     if port is None:
         service.specify(spec, None, health, api_version, version_path, None)
     else:  # the time-out is then for the start alone
@@ -181,7 +191,7 @@ def _owning(session: Session, remove: bool) -> Iterator[None]:
     finally:
         if remove:
             with contextlib.suppress(HutchError):  # removed already, or `stop` has said what is left
-                session.remove()
+                _forget(session)
 
 
 def _await_service(session: Session, quiet: bool) -> None:
@@ -253,4 +263,14 @@ def _reply(session: Session, timeout: float | None, as_json: bool, remove: bool)
 
 def _remove(session: Session) -> None:
     session.stop()
-    session.remove()
+    _forget(session)
+
+
+def _forget(session: Session) -> None:
+    """The exit status stays the program's, whatever its workspace holds."""
+    try:
+        session.remove()
+    except HutchError as error:
+        if error.code != "wrong_state" or not session.record().workspace:
+            raise
+        output.note(f"kept {session.name}: {error.message}; {error.hint}")

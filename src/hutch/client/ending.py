@@ -1,6 +1,7 @@
 """Stopping and removing a session, whether its keeper is well, frozen or dead."""
 
 import contextlib
+import os
 import signal
 import time
 
@@ -16,6 +17,7 @@ from hutch.store.folder import Stored
 from hutch.store.journal import Journal
 from hutch.system import host
 from hutch.wire import methods
+from hutch.wire.connection import warn
 
 _KEEPER_ALLOWANCE = survivors.KILL_WAIT + 3  # after the grace time; then the keeper is ended from outside
 
@@ -109,7 +111,8 @@ def _record_end(link: Link) -> None:
             journal.flush()
 
 
-def remove(link: Link, force: bool) -> None:
+def remove(link: Link, force: bool, *, keep_work: bool = False) -> None:
+    """`force` stops a live session, and unless `keep_work` also discards what its workspace holds."""
     try:
         stored = link.read()
     except Unreadable as damage:
@@ -140,6 +143,41 @@ def remove(link: Link, force: bool) -> None:
                 end_survivors(stored)
         try:
             with files.locked(link.folder.lock):
+                _remove_workspace(link, force and not keep_work)
                 home.remove(link.folder)
         except FileNotFoundError:
             raise link.removed() from None
+
+
+def _remove_workspace(link: Link, force: bool) -> None:
+    """Under the session's lock, so that no resume can begin in it."""
+    all_sessions = home.Home(os.path.dirname(os.path.dirname(link.folder.path)))
+    try:
+        stored = link.folder.take_over()
+    except Unreadable:
+        with contextlib.suppress(OSError):
+            for name in os.listdir(all_sessions.workspaces):
+                if name.endswith(f"-{link.folder.id}"):
+                    warn(f"kept the workspace {all_sessions.workspaces}/{name}, as nothing is known of it")
+        return
+    if not stored.record.workspace:
+        return
+    from hutch.workspace import place, removal
+
+    for _, other in all_sessions.scan():
+        guest = other.record
+        inside = place.is_within(guest.cwd, stored.record.workspace.path)
+        if inside and guest.id != stored.record.id and guest.state not in ENDED:
+            raise HutchError(
+                "wrong_state",
+                f"{guest.name} runs in the workspace of {stored.record.name}",
+                f"`hutch stop {guest.name}` first",
+            )
+    if (mark := _local_mark(stored)) and (left := set(survivors.find(mark)) - {stored.record.keeper_pid}):
+        raise HutchError(
+            "wrong_state",
+            f"{len(left)} processes still run in the workspace of {stored.record.name}",
+            f"`hutch stop {stored.record.name}` ends them",
+        )
+    if note := removal.remove(place.Place(link.folder, stored), force):
+        warn(note)

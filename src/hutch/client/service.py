@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import cast
 
+from hutch.client import ending
 from hutch.client.session import Session
 from hutch.model import limits
 from hutch.model.errors import Code, HutchError
@@ -60,5 +61,11 @@ def await_ready(session: Session, tell: Callable[[str], None] = lambda reason: N
 def check_started(session: Session) -> None:
     """A start that has failed leaves nothing behind, so that its name is free for the next try."""
     if failure := session._link.read().failure:
-        session.remove(force=True)
-        raise HutchError(cast(Code, failure[0]), *failure[1:])
+        code, message, hint = failure
+        try:
+            ending.remove(session._link, force=True, keep_work=True)
+        except HutchError as refusal:
+            if refusal.code != "wrong_state":
+                raise
+            hint += f"; {session.name} is kept: {refusal}"
+        raise HutchError(cast(Code, code), message, hint)

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
@@ -21,6 +21,10 @@ from hutch.store.folder import CAST
 from hutch.store.home import Home
 from hutch.wire import methods
 from hutch.wire.connection import warn
+
+if TYPE_CHECKING:
+    from hutch.client.execute import Completed
+    from hutch.process.checks import Command
 
 
 def sessions(where: Mapping[str, str | None] | None = None) -> list["Session"]:
@@ -308,6 +312,24 @@ class Session:
         build = methods.Build(sys.executable, keeper_process.SCRIPT, keeper_process.import_path())
         return self._link.call(methods.RELOAD, build)
 
+    def diff(self, *, binary: bool = False) -> str:
+        """The commits, edits and untracked files since the workspace's base, or with none since HEAD.
+
+        Binary files are only named, unless `binary`. Bytes that are not UTF-8 are surrogate escapes.
+        """
+        from hutch.client import execute
+
+        return execute.diff(self, binary)
+
+    def exec(self, command: "Command", *, input: bytes = b"", timeout: float | None = None) -> "Completed":
+        """Run a command in the session's directory, environment and sandbox. A time-out ends it.
+
+        The result has its `status`, and its `stdout` and `stderr` as bytes.
+        """
+        from hutch.client import execute
+
+        return execute.capture(self, command, input, timeout)
+
     def _visit(self) -> int:
         """Clear `needs` as an attach does. Returns the number of the last event."""
         return self._link.call(methods.VISIT, methods.Nothing()).at
@@ -333,7 +355,10 @@ class Session:
         ending.stop(self._link, grace, timeout)
 
     def remove(self, *, force: bool = False) -> None:
-        """Forget the session and free its name. A live one is refused, or with `force` stopped first."""
+        """Forget the session and free its name. A live one is refused, or with `force` stopped first.
+
+        Its workspace goes too. One that holds work is refused, or with `force` discarded.
+        """
         ending.remove(self._link, force)
 
 

@@ -46,6 +46,10 @@ def run(
     trust: bool = False,
     record: bool = False,
     owned: bool = False,
+    worktree: bool = False,
+    base: str | None = None,
+    sandbox: bool = False,
+    network: bool = True,
     port: int | None = None,
     health: str | None = None,
     api_version: int | None = None,
@@ -59,6 +63,9 @@ def run(
     `on_request` says what becomes of the agent's requests, `trust` answers its folder-trust dialog, and
     `record` keeps its output as an asciicast. An `owned` session ends when this process does, however it
     dies, or with the `with` block of the handle.
+
+    With `worktree` it runs in a new git worktree, on a new branch from the commit `base`. With `sandbox` it
+    runs in a private clone behind walls, which without `network` also keep it offline.
 
     With `port` (0 for any free one) it is a service, and this returns once its own server listens there,
     answers `health`, and gives the major `api_version` at `version_path`. If it does not, or not within
@@ -80,12 +87,23 @@ def run(
         record=record,
         owned=owned,
     )
+    spec.workspace = want_workspace(worktree, base, sandbox, network)
     spec.service = service.specify(spec, port, health, api_version, version_path, timeout)
     with starting(spec) as start:
         session = start.finish()
     if spec.service:
         service.await_ready(session)
     return session
+
+
+def want_workspace(worktree: bool, base: str | None, sandbox: bool, network: bool) -> methods.Wanted | None:
+    if not (network or sandbox):
+        raise HutchError("usage", "only a sandbox can be without the network", "add --sandbox")
+    if base is not None and not (worktree or sandbox):
+        raise HutchError("usage", "a base is for a workspace", "add --worktree or --sandbox")
+    if base is not None and not checks.text("the base", base):
+        raise HutchError("usage", "the base is empty", "give a branch, a tag or a commit's id")
+    return methods.Wanted(base=base, sandbox=sandbox, network=network) if worktree or sandbox else None
 
 
 def check_resumable(session: Session) -> Stored:
@@ -233,7 +251,7 @@ class Start:
     def __init__(self, connection: Connection, complaints: int, spec: methods.Start) -> None:
         self._connection = connection
         self._complaints = complaints
-        prepared = self._call(methods.PREPARE, spec)
+        prepared = self._call(methods.PREPARE, spec, limits.GIT_SECONDS if spec.workspace else _START_TIMEOUT)
         self.session = Session(Home(spec.home), prepared.id, prepared.name)
         self.session._owner = os.getpid() if spec.owned else None
         self.warnings = prepared.warnings
@@ -243,11 +261,11 @@ class Start:
         self._call(methods.COMMIT, methods.Nothing())
         return self.session
 
-    def _call(self, method: Method[P, R], params: P) -> R:
+    def _call(self, method: Method[P, R], params: P, patience: float = _START_TIMEOUT) -> R:
         try:
-            return self._connection.call(method, params, time.monotonic() + _START_TIMEOUT)
+            return self._connection.call(method, params, time.monotonic() + patience)
         except TimeoutError:
-            cause = f"it did not answer within {_START_TIMEOUT:g} s"
+            cause = f"it did not answer within {patience:g} s"
         except OSError:
             said = os.read(self._complaints, 1 << 16).decode(errors="replace").strip()
             cause = said.rpartition("\n")[2] or "it was killed"

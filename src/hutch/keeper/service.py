@@ -45,6 +45,7 @@ def register(server: Server, session: Session) -> None:
     server.register(methods.VISIT, service.visit)
     server.register(methods.STAY, service.stay)
     server.register(methods.EXPLAIN, service.explain)
+    server.register(methods.ENVIRONMENT, service.environment)
     server.register(methods.STOP, service.stop)
     server.register(methods.PING, service.ping)
     server.on_waived_skew = service.note_skew
@@ -305,6 +306,9 @@ class _Service:
         if readiness:  # in place of the lane's word that the program reports nothing
             lines = [readiness.explain(), *lines[self._record.source == "process" :]]
         return methods.Explanation(lines)
+
+    async def environment(self, _params: Nothing, _: Caller) -> methods.Environment:
+        return methods.Environment(self._session.environment)
 
     async def stop(self, params: methods.Stop, _: Caller) -> methods.Stopped:
         limits.check_seconds("the grace time", params.grace)

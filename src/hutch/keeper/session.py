@@ -56,6 +56,7 @@ class Session:
         recorder: Recorder.Kept | None
         need: str | None = None
         readiness: Any = None
+        environment: dict[str, str] | None = None
 
     def __init__(
         self,
@@ -104,6 +105,7 @@ class Session:
         self.ssh_agent = AgentLink(ledger.folder)
         self._recorder: Recorder | None = None
         self.owner: Owner | None = None
+        self.environment = (kept and kept.environment) or {}  # for `exec`
         self.survivors: list[int] = []
         self.screen_watchers = 0
         self._stop_grace: asyncio.Future[float] = self._loop.create_future()
@@ -123,6 +125,7 @@ class Session:
         if self.readiness:
             env["PORT"] = str(self.readiness.port)
             spec.command = [word.replace("{port}", env["PORT"]) for word in spec.command]
+        self.environment = dict(env)
         self.program.launch(env, ledger.record.conversation if spec.resume else spec.conversation)
         if spec.record:  # only now, so that a resume that fails leaves the recording as it was
             self._recorder = Recorder(self.display, ledger)
@@ -142,6 +145,7 @@ class Session:
             recorder=self._recorder.keep() if self._recorder else None,
             need=self.crier.keep(),
             readiness=self.readiness and gather(self.readiness.Kept, self.readiness),
+            environment=self.environment,
         )
 
     def restore(self, kept: Kept) -> None:

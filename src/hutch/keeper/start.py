@@ -7,6 +7,8 @@ written first, so whatever a killed keeper leaves is found and swept by the next
 import contextlib
 import os
 
+from msgspec.structs import replace
+
 from hutch.agents import catalog
 from hutch.agents.card import Card
 from hutch.keeper import callbacks, service
@@ -28,13 +30,14 @@ from hutch.wire.methods import CALLBACK_SOCKET, OWNER_SOCKET
 from hutch.wire.server import Caller, Server
 
 _RESUME_LOCK_WAIT = 3.0  # a keeper that has just ended lets go within this; one that holds on is live
-_LASTING = ("parent", "meta", "created", "conversation", "usage", "quota", "artifacts")
+_LASTING = ("parent", "meta", "created", "conversation", "usage", "quota", "artifacts", "workspace")
 
 
 class Start:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._folder: Folder | None = None
+        self._stored: Stored | None = None  # of a new session
         self.session: Session | None = None
         self.committed = False
         server.register(methods.PREPARE, self._prepare)
@@ -48,6 +51,7 @@ class Start:
         home = Home(spec.home)
         ledger = _reopen(home, spec, card) if spec.resume else self._stage(home, spec, card)
         folder = ledger.folder
+        warnings = _enter_workspace(home, ledger, spec)
         with files.reporting("start the session"):
             _log_to(folder.file("keeper.log"))
             self.session = Session(home, ledger, self._server, spec, cards, card)
@@ -58,27 +62,39 @@ class Start:
             callbacks.register(self._server, self.session)
             self._server.listen(folder.file(OWNER_SOCKET), "owner")
             self._server.listen(folder.file(CALLBACK_SOCKET), "callback")
-        warnings = [fault.message for fault in cards.faults.values()]
+        warnings += [fault.message for fault in cards.faults.values()]
         if spec.prompt is not None and card is None and spec.lane == "pty":
             warnings.append("no card describes this program, so the prompt goes in only if it reports `idle`")
         return methods.Prepared(folder.id, ledger.record.name, warnings)
 
     def _stage(self, home: Home, spec: methods.Start, card: Card | None) -> Ledger:
         with home.naming():
-            _sweep(home)
-            if spec.name:
-                home.check_free(spec.name)
-            folder = home.folder(new_id())
-            stored = _first_record(folder.id, spec.name or home.free_name(spec.cwd), spec, card)
-            os.mkdir(folder.path, 0o700)
-            self._folder = folder
-            lock = files.hold_lock(folder.lock)
-            folder.write(stored)
-            return Ledger(folder, stored, lock)
+            if not (claimed := _sweep(home)):
+                return self._take_name(home, spec, card)
+        for folder, stored, lock in claimed:
+            _undo(folder, stored)
+            os.close(lock)
+        with home.naming():
+            return self._take_name(home, spec, card)
+
+    def _take_name(self, home: Home, spec: methods.Start, card: Card | None) -> Ledger:
+        if spec.name:
+            home.check_free(spec.name)
+        folder = home.folder(new_id())
+        self._stored = _first_record(folder.id, spec.name or home.free_name(spec.cwd), spec, card)
+        os.mkdir(folder.path, 0o700)
+        self._folder = folder
+        lock = files.hold_lock(folder.lock)
+        folder.write(self._stored)
+        return Ledger(folder, self._stored, lock)
 
     async def _launch(self, _params: methods.Nothing, _: Caller) -> methods.Nothing:
         with files.reporting("start the session"):
-            self._prepared().launch()
+            session = self._prepared()
+            if (origin := (stored := session.ledger.stored).origin) and not origin.used:
+                stored.origin = replace(origin, used=True)
+                session.ledger.folder.write(stored)
+            session.launch()
         return methods.Nothing()
 
     async def _commit(self, _params: methods.Nothing, _: Caller) -> Record:
@@ -98,8 +114,37 @@ class Start:
         if self.session:
             await self.session.tree.kill()
         if self._folder:
-            with contextlib.suppress(OSError):
-                remove(self._folder)
+            _undo(self._folder, self._stored)
+
+
+def _enter_workspace(home: Home, ledger: Ledger, spec: methods.Start) -> list[str]:
+    """Blocks the loop: if the starter leaves meanwhile, a whole workspace is undone, not half of one."""
+    stored, warnings = ledger.stored, list[str]()
+    if spec.resume and (workspace := stored.record.workspace):
+        network = bool(stored.origin and stored.origin.network)
+        spec.workspace = methods.Wanted(base=workspace.base, sandbox=workspace.sandbox, network=network)
+    if spec.workspace:
+        from hutch.workspace import git, making, removal  # noqa: F401 - the last for a rollback
+
+        if not spec.resume:
+            warnings = making.make(home, ledger.folder, stored, spec.workspace)
+        spec.cwd, spec.environment = stored.record.cwd, git.unbound(spec.environment)
+    return warnings
+
+
+def _undo(folder: Folder, stored: Stored | None) -> None:
+    """A workspace that may hold work stays, as an ended session's, so that `ls`, `diff` and `rm` reach it."""
+    with contextlib.suppress(OSError):
+        if stored and stored.record.workspace:
+            from hutch.workspace import place, removal
+
+            if not removal.undo(place.Place(folder, stored)):
+                record = stored.record
+                stored.staged, record.state, record.source = False, "exited", "process"
+                record.needs, record.requests = None, []
+                folder.write(stored)
+                return
+        remove(folder)
 
 
 def choose_card(spec: methods.Start) -> tuple[catalog.Catalog, Card | None]:
@@ -129,7 +174,7 @@ def _reopen(home: Home, spec: methods.Start, card: Card | None) -> Ledger:
         for field in _LASTING:
             setattr(new.record, field, getattr(old.record, field))
         new.settings, new.last_turn, new.last_request = old.settings, old.last_turn, old.last_request
-        new.calls = old.calls
+        new.calls, new.origin = old.calls, old.origin
         ledger = Ledger(folder, new, lock)
     ledger.notice(f"resumed, with the conversation {new.record.conversation}")
     return ledger
@@ -172,12 +217,18 @@ def _first_record(session_id: str, name: str, spec: methods.Start, card: Card | 
     return Stored(staged=True, record=record, keeper=keeper, settings=settings)
 
 
-def _sweep(home: Home) -> None:
+def _sweep(home: Home) -> list[tuple[Folder, Stored, int]]:
+    """Those with a workspace are only locked, and returned: git is too slow for the lock on names."""
+    claimed = []
     for folder, stored in list(home.abandoned()):
         if stored and stored.keeper.mark is not None and stored.keeper.boot == host.boot_id():
             survivors.end(stored.keeper.mark, grace=0)
-        with contextlib.suppress(OSError):
-            remove(folder)
+        if stored and stored.record.workspace:
+            with contextlib.suppress(OSError, HutchError):
+                claimed.append((folder, stored, files.hold_lock(folder.lock)))
+        else:
+            _undo(folder, None)
+    return claimed
 
 
 def _log_to(path: str) -> None:

@@ -48,6 +48,10 @@ DOWNLOAD_TRIES, REDIRECTS, DOWNLOAD_SILENCE = 4, 10, 60
 UNPACKED_BYTES, ARCHIVE_ENTRIES = 8 * GIB, 200_000
 ARCHIVE_DEPTH, ARCHIVE_HEADER_BYTES = 64, 32 * MIB
 HEALTH_SECONDS, HEALTH_BYTES = 5, MIB  # for one answer of a service that is starting
+GIT_SECONDS, GIT_BYTES = 3600, 256 * MIB  # for one git command on a workspace
+DIFF_BYTES = 32 * MIB
+EXEC_BYTES = 256 * MIB  # of each stream that `Session.exec` collects
+RISKS_SHOWN = 20  # in a refusal to remove a workspace
 MAX_SECONDS = 10**9  # what a socket's time-out can hold
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")

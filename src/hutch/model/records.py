@@ -86,6 +86,15 @@ class Artifact(Struct, frozen=True):
     path: str
 
 
+class Workspace(Struct, frozen=True, kw_only=True):
+    """A session's own copy of a project. `base` is the id of the commit that `branch` began at."""
+
+    path: str
+    branch: str
+    base: str
+    sandbox: bool
+
+
 class Record(Struct, kw_only=True):
     """A session at one moment. `changed` is when `state` or `needs` last changed."""
 
@@ -116,7 +125,7 @@ class Record(Struct, kw_only=True):
     quota: list[Quota] = []
     previews: list[Preview] = []
     artifacts: list[Artifact] = []
-    workspace: dict[str, Any] | None = None
+    workspace: Workspace | None = None
     exit_code: int | None = None
     signal: int | None = None
 

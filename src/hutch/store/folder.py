@@ -47,6 +47,16 @@ class Settings(Struct, frozen=True, kw_only=True):
     owned: bool = False
 
 
+class Origin(Struct, frozen=True, kw_only=True):
+    """What hutch needs to know of a workspace, beyond what the record shows."""
+
+    kind: str  # "worktree", "clone", or "parcel" for one from another machine
+    checkout: str | None = None  # the user's, which it was made from
+    repository: str | None = None  # the .git of that
+    network: bool = True
+    used: bool = False  # a program may have run in it
+
+
 class Stored(Struct, kw_only=True):
     """The content of record.json."""
 
@@ -55,6 +65,7 @@ class Stored(Struct, kw_only=True):
     record: Record
     keeper: KeeperInfo
     settings: Settings = Settings()
+    origin: Origin | None = None  # with `record.workspace`
     last_turn: int = 0
     last_request: int = 0
     installs: list[str] = []  # the names of those that it has run

@@ -31,6 +31,7 @@ class Home:
     def __init__(self, path: str | None = None) -> None:
         self.path = path or default_path()
         self.sessions = f"{self.path}/sessions"
+        self.workspaces = f"{self.path}/workspaces"
         self.names_lock = f"{self.path}/names.lock"
 
     def folder(self, session_id: str) -> Folder:

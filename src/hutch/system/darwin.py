@@ -123,6 +123,10 @@ def set_mark(session_id: str) -> int | None:
     return int(session_id, 16)
 
 
+def take_mark(mark: int) -> None:
+    """Nothing to do: the mark is in the session's environment."""
+
+
 def mark_of(pid: int) -> int | None:
     with contextlib.suppress(psutil.Error, KeyError, ValueError):
         return int(psutil.Process(pid).environ()["HUTCH_SESSION"], 16)

@@ -157,6 +157,12 @@ def set_mark(session_id: str) -> int | None:
     return mark
 
 
+def take_mark(mark: int) -> None:
+    """Count this process, and all that it starts, among that keeper's."""
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.getrlimit(_RLIMIT_LOCKS)[1]))
+
+
 def mark_of(pid: int) -> int | None:
     if not pid:  # a peer in another pid namespace; to `prlimit`, 0 is this process
         return None

@@ -58,6 +58,15 @@ class Service(Timed):
     version_path: str = "/version"
 
 
+class Wanted(Struct, kw_only=True):
+    """A workspace: a worktree, or for a sandbox a clone, or what the uploaded file `parcel` holds."""
+
+    base: str | None = None
+    sandbox: bool = False
+    network: bool = True
+    parcel: str | None = None
+
+
 class Start(Struct, kw_only=True):
     home: str
     command: list[str]
@@ -81,6 +90,7 @@ class Start(Struct, kw_only=True):
     exact_environment: bool = False  # pass it on as it is, markers and TERM included
     owned: bool = False  # it ends when the starter's process does
     service: Service | None = None
+    workspace: Wanted | None = None  # on a resume the keeper sets it, from the record
     resume: str | None = None  # the id of the session to bring back
 
 
@@ -211,6 +221,10 @@ class Explanation(Struct):
     lines: list[str]
 
 
+class Environment(Struct):
+    variables: dict[str, str]
+
+
 class Hook(Struct):
     payload: dict[str, Any]
 
@@ -254,6 +268,7 @@ ATTACH = Method("attach", Attach, Nothing, access="owner", gate=GATED)
 VISIT = Method("visit", Nothing, Position, access="owner", gate=GATED)
 STAY = Method("stay", Nothing, Nothing, access="owner", gate=GATED)
 EXPLAIN = Method("explain", Nothing, Explanation, access="owner", gate=GATED)
+ENVIRONMENT = Method("environment", Nothing, Environment, access="owner", gate=GATED)
 PING = Method("ping", Nothing, Nothing, access="owner", gate=Gate("it only shows that the keeper answers"))
 STOP = Method("stop", Stop, Stopped, access="owner", gate=Gate("stopping is the way out of a skew"))
 RELOAD = Method("reload", Build, Reloaded, access="owner", gate=Gate("reloading is the cure for a skew"))

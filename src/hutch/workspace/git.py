@@ -1,0 +1,81 @@
+"""The one way in which hutch runs git."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+
+from hutch.model.errors import HutchError
+from hutch.model.limits import GIT_BYTES, GIT_SECONDS, MIB
+from hutch.model.text import shorten
+from hutch.workspace import command
+
+# Takes a command, its directory and its variables, and gives the command and variables to start.
+Confine = Callable[[list[str], str, dict[str, str]], tuple[list[str], dict[str, str]]]
+
+# They tie git to one repository, and are set for whatever a hook or an alias runs.
+_LOCATING = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_NAMESPACE"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_CONFIG"),
+    *("GIT_IMPLICIT_WORK_TREE", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_REPLACE_REF_BASE"),
+)
+_OWN = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+_COMPLAINT_BYTES, _COMPLAINT_LENGTH = 4096, 400
+
+
+class GitFailed(HutchError):
+    """The message is git's own, for the caller to put into a sentence."""
+
+    def __init__(self, said: str) -> None:
+        super().__init__("wrong_state", said, "run git there to see more")
+
+
+def unbound(variables: Mapping[str, str]) -> dict[str, str]:
+    """Without those that would send git to another repository than the one that it is in."""
+    return {name: value for name, value in variables.items() if name not in _LOCATING}
+
+
+def unconfined(argv: list[str], _cwd: str, env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    return argv, env
+
+
+class Git:
+    def __init__(self, directory: str, confine: Confine = unconfined, git_dir: str | None = None) -> None:
+        """With a `git_dir`, a broken repository is a failure, and git does not look for one further up."""
+        self.directory, self._confine = directory, confine
+        self._variables = _OWN | ({"GIT_DIR": git_dir, "GIT_WORK_TREE": directory} if git_dir else {})
+
+    def __call__(self, *arguments: str, fine: Sequence[int] = (0,)) -> str:
+        return os.fsdecode(self.run(_git(arguments), fine=fine)[0]).removesuffix("\n")
+
+    def lines(self, *arguments: str) -> list[str]:
+        return [line for line in self(*arguments).split("\n") if line]
+
+    def paths(self, *arguments: str, wary: bool = False) -> list[str]:
+        """For a command with -z. It only warns of a directory that it cannot read, which `wary` minds."""
+        output, complaint = self.run(_git(arguments))
+        if wary and complaint:
+            raise GitFailed(complaint)
+        return os.fsdecode(output).split("\0")[:-1]
+
+    def run(
+        self, argv: list[str], *, fine: Sequence[int] = (0,), limit: int = GIT_BYTES
+    ) -> tuple[bytes, str]:
+        """The output and the complaints of git, or of a script that runs it."""
+        output, errors = bytearray(), bytearray()
+
+        def collect(stream: int, data: bytes) -> None:
+            (output if stream == 1 else errors).extend(data)
+            del errors[:-_COMPLAINT_BYTES]
+            if len(output) > limit:
+                raise GitFailed(f"git's output is longer than {limit // MIB} MiB")
+
+        argv, env = self._confine(argv, self.directory, unbound(os.environ) | self._variables)
+        status = command.run(argv, cwd=self.directory, env=env, on_output=collect, timeout=GIT_SECONDS)
+        complaint = shorten(" ".join(errors.decode(errors="replace").split()), _COMPLAINT_LENGTH)
+        if status not in fine:
+            raise GitFailed(complaint or f"git exited with {status}")
+        return bytes(output), complaint
+
+
+def _git(arguments: Sequence[str]) -> list[str]:
+    """A file monitor would start a daemon, and may be out of date."""
+    return ["git", "-c", "core.fsmonitor=false", *arguments]

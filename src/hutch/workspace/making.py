@@ -1,0 +1,167 @@
+"""Makes a workspace, in two steps so that the session's record can name it before it exists."""
+
+import contextlib
+import os
+import re
+import shutil
+
+from msgspec.structs import replace
+
+from hutch.model.errors import HutchError
+from hutch.model.records import Workspace
+from hutch.store import files
+from hutch.store.folder import Folder, Origin, Stored
+from hutch.store.home import Home
+from hutch.wire.methods import Wanted
+from hutch.workspace import risks
+from hutch.workspace.git import Git, GitFailed
+from hutch.workspace.place import Place, check_outside_sandboxes, is_within, no_sandbox
+
+
+def make(home: Home, folder: Folder, stored: Stored, wanted: Wanted) -> list[str]:
+    """Fills in the staged record, whose `cwd` moves into the workspace. Returns warnings."""
+    record = stored.record
+    if wanted.sandbox:
+        raise no_sandbox()
+    path = f"{os.path.realpath(home.workspaces)}/{record.name}-{record.id}"
+    try:
+        with files.reporting("make the workspace"):
+            os.makedirs(home.workspaces, 0o700, exist_ok=True)
+            files.check_private(home.workspaces)
+            if wanted.parcel:
+                inside, warnings = _from_parcel(folder, stored, wanted, path), list[str]()
+            else:
+                check_outside_sandboxes(home, record.cwd)
+                inside, warnings = _from_repository(folder, stored, wanted, path)
+            cwd = os.path.realpath(f"{path}/{inside}")
+            if not is_within(cwd, path):
+                raise HutchError("usage", f"{inside} is a link out of the workspace", "start further up")
+            os.makedirs(cwd, exist_ok=True)
+            record.cwd = cwd
+            folder.write(stored)
+    except GitFailed as failure:
+        raise HutchError(
+            "start_failed", f"cannot make the workspace: {failure}", "mend what git names, and try again"
+        ) from None
+    return warnings
+
+
+def _note(folder: Folder, stored: Stored, workspace: Workspace, origin: Origin) -> Place:
+    stored.record.workspace, stored.origin = workspace, origin
+    folder.write(stored)
+    return Place(folder, stored)
+
+
+def _from_parcel(folder: Folder, stored: Stored, wanted: Wanted, path: str) -> str:
+    """Returns the directory to start in, relative to the workspace."""
+    workspace = Workspace(path=path, branch="", base="", sandbox=wanted.sandbox)
+    origin = Origin(kind="parcel", network=wanted.network)
+    _note(folder, stored, workspace, origin)
+    inside = _unpack(wanted.parcel or "", path)
+    git = Git(path, git_dir=f"{path}/.git")
+    base = _resolve(git, wanted.base)
+    branch = _free_branch(git, stored)
+    git("checkout", "--quiet", "-b", branch, base)
+    place = _note(folder, stored, replace(workspace, branch=branch, base=base), origin)
+    place.note_brought([*risks.changes(git), *_included(git)], git.lines("rev-list", "--no-walk", "--all"))
+    return inside
+
+
+def _unpack(parcel: str, path: str) -> str:
+    """Makes the repository at `path`. Returns the directory to start in, relative to it."""
+    raise HutchError("unsupported_platform", "this build cannot take an uploaded project", "upgrade it")
+
+
+def _from_repository(folder: Folder, stored: Stored, wanted: Wanted, path: str) -> tuple[str, list[str]]:
+    cwd = stored.record.cwd
+    try:
+        source = Git(Git(cwd)("rev-parse", "--show-toplevel"))
+    except GitFailed as failure:
+        raise HutchError(
+            "usage",
+            f"a workspace needs a git checkout, and {cwd} is in none: {failure}",
+            "start in one, or name one with -C",
+        ) from None
+    base, branch = _resolve(source, wanted.base), _free_branch(source, stored)
+    origin = Origin(
+        kind="clone" if wanted.sandbox else "worktree",
+        checkout=source.directory,
+        repository=os.path.realpath(os.path.join(source.directory, source("rev-parse", "--git-common-dir"))),
+        network=wanted.network,
+    )
+    workspace = Workspace(path=path, branch=branch, base=base, sandbox=wanted.sandbox)
+    place = _note(folder, stored, workspace, origin)
+    if wanted.sandbox:
+        _clone(source, place)
+    else:
+        source("worktree", "add", "--quiet", "--no-track", "-b", branch, path, base)
+    copied = [name for name in _included(source) if _copy(source.directory, path, name)]
+    place.note_brought([*risks.changes(Git(path)), *copied], [base])
+    warnings = []
+    if wanted.base is None and source("status", "--porcelain", "--untracked-files=no"):
+        warnings.append(f"the uncommitted changes in {source.directory} are not in the workspace")
+    return os.path.relpath(cwd, source.directory), warnings
+
+
+def _resolve(git: Git, base: str | None) -> str:
+    """In two steps, because a suffix would become part of a search such as `:/text`."""
+    verify = ("rev-parse", "--verify", "--quiet", "--end-of-options")
+    with contextlib.suppress(GitFailed):
+        if re.fullmatch("[0-9a-f]+", found := git(*verify, base or "HEAD")):
+            return git(*verify, found + "^{commit}")
+    if base is None:
+        raise HutchError("usage", f"{git.directory} has no commit to start from", "make one first")
+    raise HutchError(
+        "usage", f"{base[:80]!r} is not a commit in {git.directory}", "give a branch, a tag or a commit's id"
+    )
+
+
+def _free_branch(git: Git, stored: Stored) -> str:
+    """A branch that exists is never used, so no checkout of the user's is ever disturbed."""
+    name = re.sub(r"\.(?=\.|$|lock$)", "-", stored.record.name)
+    taken = git.lines("for-each-ref", "--format=%(refname)", "refs/heads/hutch")
+    if "refs/heads/hutch" in taken:
+        return f"hutch-{name}-{stored.record.id}"
+    if any(is_within(each.lower(), f"refs/heads/hutch/{name.lower()}") for each in taken):
+        return f"hutch/{name}-{stored.record.id}"
+    return f"hutch/{name}"
+
+
+def _clone(source: Git, place: Place) -> None:
+    """By a fetch, which copies only the base's history, and shares no file with the user's repository."""
+    branch, base, repository = place.workspace.branch, place.workspace.base, place.origin.repository or ""
+    os.mkdir(place.path)
+    git = Git(place.path)
+    git("init", "--quiet", "--template=", f"--object-format={source('rev-parse', '--show-object-format')}")
+    fetch = ("-c", "protocol.version=2", "fetch", "--quiet", "--update-shallow", "--update-head-ok")
+    git(*fetch, "--no-auto-gc", repository, f"{base}:refs/heads/{branch}")
+    git("checkout", "--quiet", "--force", branch, "--")
+    # The sandbox hides the user's own settings, and these are needed to commit, and to commit no secret.
+    for key in ("user.name", "user.email"):
+        if value := source("config", "--get", key, fine=(0, 1)):
+            git("config", "--", key, value)
+    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    ignored = source("config", "--path", "--get", "core.excludesFile", fine=(0, 1))
+    os.makedirs(f"{place.path}/.git/info", exist_ok=True)
+    with open(f"{place.path}/.git/info/exclude", "ab") as exclude:
+        for name in (ignored or f"{settings}/git/ignore", f"{repository}/info/exclude"):
+            with contextlib.suppress(OSError), open(os.path.join(source.directory, name), "rb") as file:
+                exclude.write(file.read() + b"\n")
+
+
+def _included(git: Git) -> list[str]:
+    """The files that are both ignored and listed."""
+    if not (listed := risks.listed(git)):
+        return []
+    ignored = set(git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard"))
+    return [name for name in listed if name in ignored]
+
+
+def _copy(source: str, path: str, name: str) -> bool:
+    """Never over a file of the base, nor through one of its links."""
+    target = f"{path}/{name}"
+    if os.path.lexists(target) or os.path.realpath(target) != target:
+        return False
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    shutil.copy2(f"{source}/{name}", target, follow_symlinks=False)
+    return True

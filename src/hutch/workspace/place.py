@@ -1,0 +1,90 @@
+"""A workspace that exists: how commands reach it, and what was in it before its program started."""
+
+import os
+
+import msgspec
+from msgspec import Struct
+
+from hutch.model import codec
+from hutch.model.errors import HutchError
+from hutch.store import files
+from hutch.store.folder import Folder, Stored
+from hutch.store.home import Home
+from hutch.workspace.git import Git
+
+Stamp = tuple[int, int, int] | None
+
+
+class Brought(Struct):
+    """What came with the workspace although its base lacks it. While unchanged, it is no work of its own."""
+
+    format: int = files.FORMAT
+    files: dict[str, Stamp] = {}
+    commits: list[str] = []
+
+
+class Place:
+    def __init__(self, folder: Folder, stored: Stored) -> None:
+        assert stored.record.workspace and stored.origin
+        self.folder, self.stored = folder, stored
+        self.workspace, self.origin = stored.record.workspace, stored.origin
+        self.path = self.workspace.path
+
+    def confine(self, argv: list[str], cwd: str, env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+        """Every command in a workspace that its program has touched goes through here: git and `exec`."""
+        if self.workspace.sandbox:
+            raise no_sandbox()
+        return argv, env
+
+    def git(self, directory: str | None = None, git_dir: str | None = None) -> Git:
+        """For the workspace, or a repository inside it."""
+        directory = directory or self.path
+        return Git(directory, self.confine, git_dir or f"{directory}/.git")
+
+    def source_git(self) -> Git:
+        """For the user's repository, which a workspace from another machine does not have."""
+        assert self.origin.repository
+        return Git(self.origin.repository, git_dir=self.origin.repository)
+
+    def stamp(self, name: str) -> Stamp:
+        try:
+            status = os.lstat(f"{self.path}/{name}")
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return status.st_size, status.st_mtime_ns, status.st_mode
+
+    def note_brought(self, names: list[str], commits: list[str]) -> None:
+        brought = Brought(files={name: self.stamp(name) for name in names}, commits=commits)
+        files.replace(self.folder.file("workspace.json"), codec.encode(brought))
+
+    def brought(self) -> Brought:
+        """Raises OSError and ValueError."""
+        with open(self.folder.file("workspace.json"), "rb", opener=files.open_at_once) as file:
+            plain = codec.decode(file.read())
+        try:  # by hand, since a name need not be valid Unicode
+            stamps = {name: msgspec.convert(stamp, Stamp) for name, stamp in plain["files"].items()}
+            return Brought(files=stamps, commits=msgspec.convert(plain["commits"], list[str]))
+        except (msgspec.ValidationError, KeyError, TypeError, AttributeError):
+            raise ValueError(f"{file.name} is damaged") from None
+
+
+def no_sandbox() -> HutchError:
+    return HutchError("unsupported_platform", "this build has no sandbox", "use --worktree")
+
+
+def is_within(path: str, directory: str) -> bool:
+    return f"{path}/".startswith(f"{directory}/")
+
+
+def check_outside_sandboxes(home: Home, directory: str) -> None:
+    """Git would run there whatever the agent has put into that clone's settings."""
+    if not is_within(directory, os.path.realpath(home.workspaces)):
+        return
+    for _, stored in home.scan():
+        workspace, name = stored.record.workspace, stored.record.name
+        if workspace and workspace.sandbox and is_within(directory, workspace.path):
+            raise HutchError(
+                "wrong_state",
+                f"{directory} is in the sandbox of {name}, and hutch runs no git there from outside",
+                f"use `hutch diff {name}` and `hutch exec {name}`",
+            )

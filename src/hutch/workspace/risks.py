@@ -1,0 +1,166 @@
+"""What would be lost with a workspace. Whatever keeps these functions from knowing is raised."""
+
+import filecmp
+import os
+import re
+from collections.abc import Iterator
+
+from hutch.workspace.git import Git, GitFailed
+from hutch.workspace.place import Brought, Place, is_within
+
+_INCLUDE = ".worktreeinclude"
+_COMMITS = 1000  # that are looked up one by one; a clone with more new ones is judged by its newest
+
+
+def find(place: Place) -> list[str]:
+    """Raises HutchError, OSError and ValueError."""
+    found: list[str] = []
+    if os.path.lexists(place.path):
+        brought = place.brought()
+        found += _files(place, brought)
+        found += _own_commits(place) if place.origin.kind == "worktree" else _clone_commits(place, brought)
+        found += _inner_repositories(place)
+    if place.origin.kind == "worktree" and os.path.exists(place.origin.repository or ""):
+        found += [f"unmerged commit {commit}" for commit in unmerged(place)]
+    return list(dict.fromkeys(found))
+
+
+def changes(git: Git) -> dict[str, str]:
+    """By path. The options overrule each setting that would hide one."""
+    status = ("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
+    entries = git.paths(*status, "--ignore-submodules=none", wary=True)
+    return {entry[3:]: "untracked file" if entry[0] == "?" else "edit to" for entry in entries}
+
+
+def listed(git: Git) -> list[str]:
+    """The files that git does not track and .worktreeinclude lists."""
+    if not os.path.isfile(f"{git.directory}/{_INCLUDE}"):
+        return []
+    names = git.paths("ls-files", "-z", "--others", "--ignored", f"--exclude-from={_INCLUDE}")
+    return [name for name in names if not name.endswith("/")]
+
+
+def _files(place: Place, brought: Brought) -> Iterator[str]:
+    def as_brought(name: str) -> bool:
+        return name in brought.files and brought.files[name] == place.stamp(name)
+
+    git = place.git()
+    changed = changes(git) | dict.fromkeys(_hidden_edits(git), "edit to")
+    yield from (f"{what} {name}" for name, what in changed.items() if not as_brought(name))
+    tracked = set(git.paths("ls-files", "-z")) if brought.files else set()
+    for name in dict.fromkeys([*brought.files, *listed(git)]):
+        if name in changed or name in tracked or as_brought(name) or not place.stamp(name):
+            continue
+        if not _is_home(place, name):
+            yield f"changed ignored file {name}"
+
+
+def _hidden_edits(git: Git) -> Iterator[str]:
+    """`git status` does not look at files marked assume-unchanged or skip-worktree."""
+    for entry in git.paths("ls-files", "-z", "-v", "--stage"):
+        details, _, name = entry.partition("\t")
+        tag, _, blob, _ = details.split()
+        marked = tag == "S" or tag.islower()
+        if marked and os.path.isfile(f"{git.directory}/{name}") and git("hash-object", "--", name) != blob:
+            yield name
+
+
+def _is_home(place: Place, name: str) -> bool:
+    original = f"{place.origin.checkout}/{name}"
+    if not (place.origin.checkout and os.path.isfile(original) and os.path.isfile(f"{place.path}/{name}")):
+        return False
+    return filecmp.cmp(original, f"{place.path}/{name}", shallow=False)
+
+
+def _commits(git: Git, *revisions: str) -> list[str]:
+    return git.lines("rev-list", "--oneline", f"--max-count={_COMMITS}", *revisions, "--")
+
+
+def _elsewhere(place: Place) -> list[str]:
+    """Another session's branch is no safe place: that session may count these commits as its base."""
+    others = ["--exclude=hutch/*", f"--exclude={place.workspace.branch}", "--branches"]
+    return ["--not", *others, "--tags", "--remotes"]
+
+
+def unmerged(place: Place) -> list[str]:
+    """The commits that only a worktree's branch has."""
+    git, branch = place.source_git(), f"refs/heads/{place.workspace.branch}"
+    if not git("for-each-ref", branch):
+        return []
+    return _commits(git, "--ignore-missing", branch, *_elsewhere(place), place.workspace.base)
+
+
+def _own_commits(place: Place) -> list[str]:
+    """A worktree's other branches and its stashes are the repository's, and stay."""
+    tips = ["HEAD", "--glob=refs/worktree/*", "--not", "--branches", "--tags", "--remotes"]
+    commits = _commits(place.git(), *tips, place.workspace.base)
+    return [f"commit on no branch {commit}" for commit in commits]
+
+
+def _clone_commits(place: Place, brought: Brought) -> Iterator[str]:
+    git = place.git()
+    yield from (f"stash {line}" for line in git.lines("stash", "list", "--format=%gs"))
+    tips = ["--exclude=refs/stash", "--all", "--not", "--remotes", *brought.commits]
+    commits = _commits(git, "--no-abbrev-commit", "--topo-order", *tips)
+    home = _at_home(place, [commit.partition(" ")[0] for commit in commits])
+    what = "unfetched commit" if place.origin.repository else "commit that may not have been fetched"
+    for name, _, subject in (commit.partition(" ") for commit in commits):
+        if name not in home:
+            yield f"{what} {name[:7]} {subject}"
+    if len(commits) == _COMMITS and not home.issuperset(git.lines("rev-list", "--no-walk", *tips[:2])):
+        yield f"more than {_COMMITS} new commits"
+    for line in git.lines("worktree", "list", "--porcelain"):
+        other = line.removeprefix("worktree ")
+        if other != line and not is_within(other, place.path) and os.path.exists(other):
+            yield f"the history of the worktree {other}"
+
+
+def _at_home(place: Place, commits: list[str]) -> set[str]:
+    """Those that a ref in the user's repository holds. Being fetched is not enough: git prunes the rest."""
+    if not all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits):
+        raise GitFailed("git listed something that is not a commit")
+    if not (commits and place.origin.repository):
+        return set()
+    git = place.source_git()
+    present = git.lines("rev-list", "--ignore-missing", "--no-walk", *commits, "--")
+    loose = git.lines("rev-list", *present, "--not", "--branches", "--tags", "--remotes", "--")
+    return set(present) - set(loose)
+
+
+def _inner_repositories(place: Place) -> Iterator[str]:
+    """Submodules, and repositories in ignored directories, where some agents keep worktrees of their own."""
+    git_dir = place.git()("rev-parse", "--absolute-git-dir")
+    for directory, names, plain in walk(place.path):
+        if directory != place.path and _has_repository(directory, names, plain):
+            git, where = place.git(directory), os.path.relpath(directory, place.path)
+            yield from (f"{what} {where}/{name}" for name, what in changes(git).items())
+            shared = git("rev-parse", "--git-common-dir") != git("rev-parse", "--git-dir")
+            tips = ["HEAD", "--not", "--branches"] if shared else ["--all", "--not"]
+            yield from (f"unpushed commit in {where} {each}" for each in _commits(git, *tips, "--remotes"))
+        names[:] = [name for name in names if name != ".git"]
+    if is_within(git_dir, place.path) or place.origin.kind == "worktree":
+        yield from _put_away(place, f"{git_dir}/modules")
+
+
+def _has_repository(directory: str, names: list[str], plain: list[str]) -> bool:
+    """Some tools leave an empty `.git` in their caches."""
+    if ".git" in names:
+        return bool(os.listdir(f"{directory}/.git"))
+    return ".git" in plain and os.lstat(f"{directory}/.git").st_size > 0
+
+
+def _put_away(place: Place, modules: str) -> Iterator[str]:
+    """A submodule that is no longer checked out still has its commits here."""
+    for directory, names, plain in walk(modules) if os.path.isdir(modules) else ():
+        if "HEAD" in plain and "objects" in names:
+            where = os.path.relpath(directory, modules)
+            commits = _commits(place.git(git_dir=directory), "--all", "--not", "--remotes")
+            yield from (f"unpushed commit in {where} {each}" for each in commits)
+            names[:] = [name for name in names if name == "modules"]
+
+
+def walk(directory: str) -> Iterator[tuple[str, list[str], list[str]]]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    return os.walk(directory, onerror=fail)
