@@ -67,6 +67,20 @@ def test_from_the_empty_state_through_a_sessions_whole_life(dash, fake):
     assert hutch.sessions() == []
 
 
+def test_the_empty_state_suggests_an_agent_that_hutch_installed(cli, dash, cards):
+    for shipped in ("claude", "codex", "gemini", "opencode"):  # whatever this machine has
+        (cards / f"{shipped}.toml").write_text(f'programs = ["absent-{shipped}"]')
+    screen = dash("hutch install claude")
+    (shelf := cli.home / "installs/codex").mkdir(parents=True)
+    fields = dict.fromkeys(("id", "version", "installed_at", "path", "folder", "source"), "1")
+    record = fields | {"artifact_kind": "npm", "executable": "absent-codex"}
+    (shelf / ".installed").write_text(json.dumps(record))
+    hutch.run(SLEEP).remove(force=True)  # which has the list drawn again
+    screen.expect("hutch run absent-codex")
+    screen.press("c")
+    screen.expect("Command   absent-codex")
+
+
 def test_the_preview_is_live_and_in_colour_and_touches_nothing(dash):
     session = reporter(name="it", size=(100, 30))
     turn(session, "first")

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import hutch
+from tests.core.support import frozen
 from tests.lanes.support import events
 from tests.page.support import PHONE, SCRIPTED, Site, agent, rows, shown_events
 from tests.support import HUTCH, PATIENCE, eventually, needs, python
@@ -211,7 +212,16 @@ def test_doubt_never_looks_like_health(site, fake):
     page.locator('#list [data-name="mute"]').click()
     expect(page.locator(".warnings")).to_contain_text("start it without `--no-hooks`")
     page.locator('#list [data-name="gone"]').click()
-    expect(page.locator(".actions button")).to_have_text(["Stop"])  # it has no conversation to resume
+    expect(page.locator(".actions button")).to_have_text(["Resume", "Stop"])
+
+
+def test_resume_wakes_a_frozen_keeper_with_no_conversation(site):
+    with frozen(hutch.run(["cat"], name="it").record().keeper_pid):
+        site.kill()  # a new server need not wait for its sweep
+        site.start()
+        page = site.open("it")
+        button(page, "Resume").click()
+        expect(page.locator(".title .state")).to_have_text("running")
 
 
 def test_the_keyboard_alone_will_do(site):

@@ -24,7 +24,7 @@ from hutch.dash.jobs import Jobs
 from hutch.dash.preview import Preview
 from hutch.dash.roster import Entry, Roster
 from hutch.dash.terminal import Driver, Tenancy
-from hutch.dash.verbs import Confirmation, Preset, Verbs
+from hutch.dash.verbs import Confirmation, Preset, Verbs, installed_agent
 from hutch.model.errors import HutchError
 from hutch.model.records import Request
 from hutch.model.text import safe
@@ -109,6 +109,8 @@ class Dashboard(App[None], inherit_bindings=False):
     def _update(self) -> None:
         self._due = False
         self._roster.update()
+        if not (self._roster.everyone or self._page.agent):
+            self._page.agent = installed_agent(self._watcher.home)
         if self._roster.choose(self._awaited):
             self._awaited = ""
         if any(record.cwd not in self._roster.branches for record in self._watcher.records.values()):

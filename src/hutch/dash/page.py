@@ -36,11 +36,15 @@ _HELP = (
     ("/", "filter by name, state, need, agent, branch, directory or meta"),
     ("Esc", "go back, or clear the error or the filter"),
 )
-_EMPTY = (
-    ("c", "start one here"),
-    ("hutch run claude", "or from any shell; it shows up here at once"),
-    ("hutch demo", "try three scripted agents; no account needed"),
-)
+
+
+def _first_steps(agent: str) -> tuple[ink.Key, ...]:
+    run = f"hutch run {agent}", "or from any shell; it shows up here at once"
+    return (
+        ("c", "start one here"),
+        run if agent else ("hutch install claude", "get an agent; `hutch agents` lists the others"),
+        ("hutch demo", "try three scripted agents; no account needed"),
+    )
 
 
 class Canvas(Widget):
@@ -72,6 +76,7 @@ class Page:
             ("q", "quit, and remove the demo's sessions" if demo else "quit; the sessions go on"),
         )
         self.table = table.Table()
+        self.agent = ""  # that the empty list suggests
         self.zoomed = self.helping = False
         self.sheet: Sheet | None = None
         self.shown: tuple[str, Request] | None = None  # a session's id, and its request
@@ -95,7 +100,7 @@ class Page:
             body += [
                 ink.line("   Those that need you will come first in this list."),
                 Text(),
-                *_pairs(_EMPTY),
+                *_pairs(_first_steps(self.agent)),
             ]
         body = body[:room] + [Text()] * (room - len(body))
         return [table.heading(self._roster, self._title, width), *body, *foot]

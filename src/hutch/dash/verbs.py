@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -20,6 +19,7 @@ from hutch.model import limits, words
 from hutch.model.errors import HutchError
 from hutch.model.records import Option, Request
 from hutch.model.text import safe
+from hutch.store import installs
 from hutch.store.home import Home
 from hutch.terminal.keys import check_key
 
@@ -40,9 +40,10 @@ class Confirmation(Struct):
     act: Callable[[], None]
 
 
-def _installed_agent() -> str:
+def installed_agent(home: Home) -> str:
+    """The program of one that is on PATH or that `hutch install` has put in the home, or else nothing."""
     cards = catalog.load_for(os.environ, check_key).cards.values()
-    found = [program for card in cards for program in card.programs if shutil.which(program)]
+    found = [program for card in cards for program in card.programs if installs.which(home.path, [program])]
     return _FAVOURITE if _FAVOURITE in found else next(iter(found), "")
 
 
@@ -208,7 +209,7 @@ class Verbs:
 
             return Question("New scripted session", "start", fields, submit_preset)
         fields[:0] = [
-            Field("Command", _installed_agent(), "claude, codex, gemini, opencode or any program"),
+            Field("Command", installed_agent(self._home), "claude, codex, gemini, opencode or any program"),
             Field("Directory", safe(words.directory(os.getcwd()))),
         ]
         return Question("New session", "start", fields, submit)

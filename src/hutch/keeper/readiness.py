@@ -13,7 +13,7 @@ from hutch.model.errors import HutchError
 from hutch.model.kept import RESTING
 from hutch.model.limits import HEALTH_SECONDS
 from hutch.model.records import Preview
-from hutch.process import health, listening
+from hutch.process import addresses, health, listening
 from hutch.wire.messages import quote
 from hutch.wire.methods import Service
 
@@ -130,7 +130,7 @@ class Readiness:
         finally:
             if not port.sockets <= self._look().sockets:
                 raise _NotYet(f"the listener on port {self.port} has changed")
-        return f"http://{health.authority(port.addresses[0], self.port)}/"
+        return f"http://{addresses.authority(port.addresses[0], self.port)}/"
 
     async def _get(self, address: str, path: str | None) -> bytes:
         try:

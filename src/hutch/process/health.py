@@ -5,6 +5,7 @@ import re
 import socket
 
 from hutch.model.limits import HEALTH_BYTES
+from hutch.process.addresses import authority
 
 _STATUS = re.compile(rb"HTTP/1\.[01] (\d{3})\b")
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d{1,12})", re.IGNORECASE)
@@ -12,10 +13,6 @@ _LENGTH = re.compile(rb"\r\ncontent-length: *(\d{1,12})", re.IGNORECASE)
 
 class NotHttp(Exception):
     """Holds the start of what came."""
-
-
-def authority(address: str, port: int) -> str:
-    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
 async def get(address: str, port: int, path: str | None) -> tuple[int, bytes]:

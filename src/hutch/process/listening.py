@@ -6,9 +6,8 @@ import socket
 
 from msgspec import Struct
 
+from hutch.process.addresses import reachable
 from hutch.system import host
-
-_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 class Port(Struct, frozen=True):
@@ -50,7 +49,7 @@ def look(port: int) -> Port:
     """One look can take a process of ours that is forking or exiting for a stranger, so look twice."""
     ours, strangers = dict[int, str](), set[int]()
     for identity, address, is_ours in host.listeners(port, _tree):
-        address = _LOOPBACK.get(address := address.removeprefix("::ffff:"), address)
+        address = reachable(address.removeprefix("::ffff:"))
         if is_ours:
             ours[identity] = address
         else:

@@ -20,6 +20,7 @@ from hutch.model import codec
 from hutch.model.errors import HutchError
 from hutch.model.limits import MIB
 from hutch.process import environment
+from hutch.process.addresses import authority, reachable
 from hutch.store import files
 from hutch.store.home import Home
 from hutch.system import host
@@ -60,10 +61,6 @@ def split_authority(text: str) -> tuple[str, int | None] | None:
     return match["six"] or match["name"], int(match["port"]) if match["port"] else None
 
 
-def _authority(name: str, port: int | None) -> str:
-    return (f"[{name}]" if ":" in name else name) + ("" if port is None else f":{port}")
-
-
 def origin_of(url: str) -> str:
     """The URL as a browser writes it in `Origin`."""
     scheme, _, rest = url.lower().removesuffix("/").partition("://")
@@ -72,7 +69,7 @@ def origin_of(url: str) -> str:
             "usage", f"{url[:200]!r} is not a server's address", "write http(s)://HOST[:PORT], with no path"
         )
     usual = 443 if scheme == "https" else 80
-    return f"{scheme}://{_authority(parts[0], None if parts[1] == usual else parts[1])}"
+    return f"{scheme}://{authority(parts[0], None if parts[1] == usual else parts[1])}"
 
 
 def _bind(name: str, port: int) -> socket.socket:
@@ -80,10 +77,10 @@ def _bind(name: str, port: int) -> socket.socket:
         family, _, _, _, address = socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)[0]
         listener = socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
-        where = _authority(name, port)
+        where = authority(name, port)
         if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
             raise HutchError(
-                "wrong_state", f"{where} is taken", "choose another port with --listen"
+                "port_in_use", f"{where} is taken", "choose another port with --listen"
             ) from None
         raise HutchError(
             "usage", f"cannot listen on {where}: {error}", "give an address of this machine, and a high port"
@@ -96,7 +93,7 @@ def _bind(name: str, port: int) -> socket.socket:
 
 def _local(listener: socket.socket) -> tuple[str, int]:
     name, port = listener.getsockname()[:2]
-    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(name, name), port
+    return reachable(name), port
 
 
 def is_loopback(name: str) -> bool:
@@ -132,7 +129,7 @@ def take_place(home: Home, listen: str, url: str | None) -> Place:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(f"{folder}/server.json")
     listener = _bind(parts[0], parts[1])
-    return Place(lock, listener, url or origin_of(f"http://{_authority(*_local(listener))}"))
+    return Place(lock, listener, url or origin_of(f"http://{authority(*_local(listener))}"))
 
 
 def announce(home: Home, url: str) -> None:

@@ -16,6 +16,8 @@ def test_a_taken_port_exits_4_and_nothing_is_said(cli):
         for flags in ([], ["-d"]):
             done = cli("serve", *flags, "--listen", f"127.0.0.1:{theirs.getsockname()[1]}", status=4)
             assert done.stdout == "" and "is taken" in done.stderr and "http" not in done.stderr
+        taken = f"127.0.0.1:{theirs.getsockname()[1]}"
+        assert cli.error("serve", "--listen", taken, status=4)["code"] == "port_in_use"
     assert cli.error("serve", "--link", status=4)["message"] == "no server is running for this home"
     assert cli.json("serve", "--stop") == {"pid": None}
     for words in (

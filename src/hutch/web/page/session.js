@@ -62,7 +62,8 @@ export class SessionView {
     fill(
       this.#actions,
       ["working", "blocked"].includes(record.state) && this.#action("Interrupt", "interrupt"),
-      hasEnded(record) && record.conversation && this.#action("Resume", "resume"),
+      // A lost one may only be frozen, and waking it takes no conversation.
+      hasEnded(record) && (record.conversation || record.state === "lost") && this.#action("Resume", "resume"),
       record.state !== "exited" && this.#action("Stop", "stop", "Stop this session, and every process in it?"),
     );
     const faults = store.faults.filter(({ id }) => id === record.id).map(({ message, hint }) => ["lost", `${message}; ${hint}`]);
