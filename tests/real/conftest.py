@@ -13,7 +13,9 @@ CORE = (
     "test_prompts_arrive_as_written",
     "test_prompts_wait_for_dialogs_drafts_and_menus",
     "test_a_prompt_waits_for_the_trust_dialog",
+    "test_an_agent_works_in_the_sandbox",
 )
+FULL_ONLY = ("test_the_other_lanes_work_in_the_sandbox",)
 
 
 def pytest_addoption(parser):
@@ -26,6 +28,7 @@ def pytest_collection_modifyitems(config, items):
 
     if config.getoption("--brief"):
         dropped = [item for item in items if slow(item) and item.originalname not in CORE]
+        dropped += [item for item in items if item.originalname in FULL_ONLY and item not in dropped]
         config.hook.pytest_deselected(items=dropped)
         items[:] = [item for item in items if item not in dropped]
     items.sort(key=slow, reverse=True)  # so that no worker is left alone with them at the end

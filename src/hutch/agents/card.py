@@ -10,6 +10,7 @@ from hutch.agents.protocols import Acp, Cli, Line, Pattern, Rpc, Table, Where
 BoxPattern = Annotated[str, Meta(title="pattern draft")]
 ChoicePattern = Annotated[str, Meta(title="pattern key label")]
 KeyName = Annotated[str, Meta(title="key")]
+Place = Annotated[str, Meta(title="place")]
 Seconds = Annotated[float, Meta(ge=0, le=60)]
 
 Activity = Literal["idle", "working", "blocked", "done", "error"]
@@ -139,6 +140,14 @@ class Install(Table, frozen=True, kw_only=True):
             raise ValueError("give either `npm` or `pypi`")
 
 
+class Sandbox(Table, frozen=True, kw_only=True):
+    """What a sandbox has of the user's home."""
+
+    read_only: list[Place] = []
+    copied: list[Place] = []
+    writable: list[Place] = []
+
+
 class Card(Table, frozen=True, kw_only=True):
     name: str = ""
     label: str = ""
@@ -158,6 +167,7 @@ class Card(Table, frozen=True, kw_only=True):
     dialogs: dict[str, Dialog] = {}
     input: Input = Input()
     install: Install | None = None
+    sandbox: Sandbox = Sandbox()
     hooks: Hooks | None = None
     transcript: Transcript | None = None
     acp: Acp | None = None

@@ -13,6 +13,7 @@ from hutch.agents.reports import dig, expand, is_id
 from hutch.model import codec
 from hutch.model.kept import gather, scatter
 from hutch.model.limits import MIB
+from hutch.model.paths import open_without_links
 from hutch.model.records import Quota, Usage, timestamp
 
 READ_BYTES = 16 * MIB  # at a time; of a longer stretch only the end is read
@@ -30,16 +31,23 @@ class Exchange(Struct):
     final: bool = False
 
 
-def root(rules: card.Transcript, environment: Mapping[str, str]) -> str:
+def root(rules: card.Transcript, environment: Mapping[str, str], private: str = "") -> str:
+    """`private` is the folder under which a sandbox's files are kept."""
     home = environment.get("HOME") or os.path.expanduser("~")
-    return environment.get(rules.root_variable or "") or rules.root.replace("~", home, 1)
+    moved = environment.get(rules.root_variable or "")
+    if private:
+        home, moved = os.path.realpath(home), moved and os.path.realpath(moved)
+    return private + (moved or rules.root.replace("~", home, 1))
 
 
-def paths(rules: card.Transcript, environment: Mapping[str, str], conversation: str | None) -> list[str]:
+def paths(
+    rules: card.Transcript, environment: Mapping[str, str], conversation: str | None, private: str = ""
+) -> list[str]:
     """The files of one conversation, or of all, the most recently written first."""
     wanted = glob.escape(conversation) if conversation else "*"
     name = expand(rules.files, {"id": wanted, "short_id": wanted[:8]})
-    return sorted(glob.glob(f"{glob.escape(root(rules, environment))}/{name}"), key=_written, reverse=True)
+    folder = glob.escape(root(rules, environment, private))
+    return sorted(glob.glob(f"{folder}/{name}"), key=_written, reverse=True)
 
 
 def _written(path: str) -> float:
@@ -63,8 +71,9 @@ class Reader:
         usage: list[tuple[str, Usage]]
         quota: dict[str, Quota]
 
-    def __init__(self, rules: card.Transcript, path: str, since: str) -> None:
+    def __init__(self, rules: card.Transcript, path: str, since: str, sandboxed: bool = False) -> None:
         self._rules, self.path, self._since = rules, path, since
+        self._sandboxed = sandboxed  # then a link could lead to a file that the agent may not read
         self._offset = 0
         self._current = False  # the lines from before `since` are behind it
         self._total_cost = 0.0
@@ -74,9 +83,12 @@ class Reader:
         self.usage: list[tuple[str, Usage]] = []  # with its time, until somebody takes it
         self.quota: dict[str, Quota] = {}
 
+    def _open(self, path: str, flags: int) -> int:
+        return open_without_links(path) if self._sandboxed else os.open(path, flags | os.O_NONBLOCK)
+
     def read(self) -> None:
         try:
-            with open(os.open(self.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            with open(self.path, "rb", opener=self._open) as file:
                 size = os.fstat(file.fileno()).st_size
                 if size - self._offset > READ_BYTES and not self._offset:
                     self._take(file.readline(MIB))  # the first line may be the one that names it
@@ -138,8 +150,10 @@ class Transcripts:
         former: list[Reader.Kept]
         reader: Reader.Kept | None
 
-    def __init__(self, rules: card.Transcript, environment: Mapping[str, str], since: float) -> None:
-        self._rules, self._environment = rules, environment
+    def __init__(
+        self, rules: card.Transcript, environment: Mapping[str, str], since: float, private: str = ""
+    ) -> None:
+        self._rules, self._environment, self._private = rules, environment, private
         self._since_seconds, self._since = since, timestamp(since)
         self._conversation: str | None = None
         self._certain = False
@@ -163,7 +177,7 @@ class Transcripts:
 
     def _open(self, path: str) -> Reader:
         """A file that was followed before goes on from where it was left, or its usage would count twice."""
-        return self._former.get(path) or Reader(self._rules, path, self._since)
+        return self._former.get(path) or Reader(self._rules, path, self._since, bool(self._private))
 
     def _switch(self, reader: Reader | None) -> None:
         if self.reader:
@@ -178,7 +192,8 @@ class Transcripts:
         if conversation != self._conversation:
             self._conversation = conversation
             self._switch(None)
-        if path and not (self.reader and self.reader.path == path):
+        # A path from inside a sandbox means another file out here, so there the conversation finds it.
+        if path and not self._private and not (self.reader and self.reader.path == path):
             self._switch(self._open(path))
 
     def take_usage(self) -> list[tuple[str, Usage]]:
@@ -193,7 +208,7 @@ class Transcripts:
 
     def refresh(self) -> None:
         if self.reader is None and self._conversation:
-            found = paths(self._rules, self._environment, self._conversation)
+            found = paths(self._rules, self._environment, self._conversation, self._private)
             self.reader = self._open(found[0]) if found else None
         if self.reader:
             self.reader.read()
@@ -210,9 +225,8 @@ class Transcripts:
             return self.reader.exchange
         if self._certain or shown is None:
             return None
-        recent = [
-            p for p in paths(self._rules, self._environment, None) if _written(p) >= self._since_seconds
-        ]
+        every = paths(self._rules, self._environment, None, self._private)
+        recent = [path for path in every if _written(path) >= self._since_seconds]
         self._candidates = {
             path: self._candidates.get(path) or self._open(path)
             for path in recent[:CANDIDATES]

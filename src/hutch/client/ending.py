@@ -9,6 +9,7 @@ from hutch.client import frozen, unreadable
 from hutch.client.link import Deadline, Link, Unanswered
 from hutch.model.errors import HutchError
 from hutch.model.limits import STOP_GRACE, check_seconds
+from hutch.model.paths import is_within
 from hutch.model.records import ENDED, timestamp
 from hutch.process import survivors
 from hutch.store import files, home
@@ -166,7 +167,7 @@ def _remove_workspace(link: Link, force: bool) -> None:
 
     for _, other in all_sessions.scan():
         guest = other.record
-        inside = place.is_within(guest.cwd, stored.record.workspace.path)
+        inside = is_within(guest.cwd, stored.record.workspace.path)
         if inside and guest.id != stored.record.id and guest.state not in ENDED:
             raise HutchError(
                 "wrong_state",

@@ -121,7 +121,8 @@ class Crier:
             stack.callback(os.close, said := host.memory_file())
             files.write_all(given, codec.encode(record) + b"\n")
             os.lseek(given, 0, os.SEEK_SET)
-            cwd = record.cwd if os.path.isdir(record.cwd) else "/"
+            walled = record.workspace and record.workspace.sandbox  # git or make would obey the agent's files
+            cwd = record.cwd if os.path.isdir(record.cwd) and not walled else "/"
             pid = spawn("/bin/sh", ["sh", "-c", command], cwd=cwd, env=env, stdio=(given, said, said))
             exited = self._tree.exit_of(pid)
             await asyncio.wait([exited], timeout=NOTIFY_SECONDS)

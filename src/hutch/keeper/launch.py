@@ -31,13 +31,15 @@ def variables(spec: Start, folder: Folder, catalog: Catalog, ssh_agent: AgentLin
     return env | spec.extra_environment | own
 
 
-def plan(spec: Start, folder: Folder, card: Card | None, env: dict[str, str], resumed: str | None) -> Plan:
+def plan(
+    spec: Start, folder: Folder, card: Card | None, env: dict[str, str], resumed: str | None, private: str
+) -> Plan:
     """For the pty lane. Adds the hooks' variables to `env`. `resumed` is the conversation to bring back."""
     argv, conversation, flags = spec.command, resumed, list[str]()
     if card and card.hooks:
         flags = hooks.install(card.hooks, folder.path, env, spec.environment.get("HUTCH_HOOK"))
     if card and resumed:
-        _check_saved(card, env, resumed)
+        _check_saved(card, env, resumed, private)
         argv = arguments.for_resume(card, argv, flags, resumed)
     elif card:
         argv, conversation = arguments.for_start(card, argv, flags)
@@ -49,10 +51,10 @@ def kept_variables(card: Card | None, env: dict[str, str]) -> dict[str, str]:
     return {name: env[name] for name in (card.launch.keep_variables if card else ()) if name in env}
 
 
-def _check_saved(card: Card, env: dict[str, str], conversation: str) -> None:
-    if card.transcript and not transcript.paths(card.transcript, env, conversation):
+def _check_saved(card: Card, env: dict[str, str], conversation: str, private: str) -> None:
+    if card.transcript and not transcript.paths(card.transcript, env, conversation, private):
         raise HutchError(
             "wrong_state",
-            f"there is no conversation {conversation} under {transcript.root(card.transcript, env)}",
+            f"there is no conversation {conversation} under {transcript.root(card.transcript, env, private)}",
             "an agent saves one only after its first prompt; start a new session with `hutch run`",
         )

@@ -1,4 +1,4 @@
-"""Finds a session's program: on its PATH, or else among those that `hutch install` has put in the home."""
+"""Finds a session's program, on its PATH or among those of `hutch install`, and puts it in its sandbox."""
 
 from collections.abc import Mapping
 
@@ -11,12 +11,52 @@ from hutch.store import installs
 from hutch.wire.methods import Start
 
 
+def _walled(ledger: Ledger) -> tuple[str, bool] | None:
+    """The clone, and whether there is a network. By the record, which outlasts a reload and a resume."""
+    workspace, origin = ledger.record.workspace, ledger.stored.origin
+    return (workspace.path, bool(origin and origin.network)) if workspace and workspace.sandbox else None
+
+
 class Programs:
     def __init__(self, spec: Start, card: Card | None, ledger: Ledger) -> None:
         self._spec, self._card, self._ledger = spec, card, ledger
+        self.private = ""  # the folder under which its sandbox's files are kept
+        self._walled = _walled(ledger)
+        if self._walled:
+            from hutch.workspace import sandbox
+
+            self.private = sandbox.private_root(ledger.folder)
 
     def locate(self, argv: list[str], env: Mapping[str, str]) -> tuple[str, list[str], dict[str, str]]:
-        """The file to execute, with its arguments and variables. An installed binary is hashed first."""
+        """The file to execute, with its arguments and variables. Every lane starts its program by this."""
+        found = self._find(argv, env)
+        if not self._walled:
+            return found
+        from hutch.workspace import sandbox
+
+        spec, (clone, network) = self._spec, self._walled
+        if not network:
+            self._check_needs_no_port()
+        shelved = installs.at(spec.home, found[0])
+        return sandbox.for_program(
+            sandbox.Command(*found),
+            folder=self._ledger.folder,
+            card=self._card,
+            clone=clone,
+            cwd=spec.cwd,
+            network=network,
+            installed=[f"{shelved.shelf.path}/{shelved.installed.folder.split('/')[0]}"] if shelved else [],
+        )
+
+    def _check_needs_no_port(self) -> None:
+        rpc = self._card.rpc if self._card and self._spec.lane == "rpc" else None
+        if self._spec.service or (rpc and rpc.transport == "websocket"):
+            raise HutchError(
+                "usage", "with --no-network, nothing could reach the program's port", "leave that flag out"
+            )
+
+    def _find(self, argv: list[str], env: Mapping[str, str]) -> tuple[str, list[str], dict[str, str]]:
+        """An installed binary is hashed first."""
         spec, card = self._spec, self._card
         try:
             path = environment.find_program(argv[0], spec.cwd, env.get("PATH"))

@@ -48,7 +48,8 @@ class TerminalProgram:
         self.display = Console(ledger.record.size, spec.cursor_row, console)
         self.keyboard = InputReader()  # of `hutch keys`
         self.viewers = Viewers(self.display, ledger)
-        self.lane = PtyLane(self.display, desk, card, catalog)
+        self._programs = Programs(spec, card, ledger)
+        self.lane = PtyLane(self.display, desk, card, catalog, self._programs.private)
         self.finished = tree.leader_exited
         self.failure: TurnError | None = None
         self.display.on_keys = self._on_keys
@@ -64,10 +65,10 @@ class TerminalProgram:
         self.viewers.restore(kept.viewers, server.callers)
 
     def launch(self, environment: dict[str, str], conversation: str | None) -> None:
-        spec = self._spec
-        plan = launch.plan(spec, self._ledger.folder, self._card, environment, conversation)
-        program, argv, _ = Programs(spec, self._card, self._ledger).locate(plan.argv, environment)
-        pid = spawn(program, argv, cwd=spec.cwd, env=environment, stdio=(self.display.slave,) * 3)
+        spec, programs = self._spec, self._programs
+        plan = launch.plan(spec, self._ledger.folder, self._card, environment, conversation, programs.private)
+        program, argv, env = programs.locate(plan.argv, environment)
+        pid = spawn(program, argv, cwd=spec.cwd, env=env, stdio=(self.display.slave,) * 3)
         self._tree.lead(pid)
         self._ledger.describe(pid=pid)
         self.lane.begin(pid, environment, plan.conversation)

@@ -178,10 +178,15 @@ def remove(folder: Folder) -> None:
 
 def _delete(directory: str) -> None:
     """In place of `shutil.rmtree`, whose import loads three compression libraries into every keeper."""
-    with os.scandir(directory) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                _delete(entry.path)
-            else:
-                os.unlink(entry.path)
-    os.rmdir(directory)
+    folders = [directory]
+    for folder in folders:
+        if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):  # Go leaves such in a sandbox's home
+            os.chmod(folder, 0o700)
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                else:
+                    os.unlink(entry.path)
+    for folder in reversed(folders):
+        os.rmdir(folder)

@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator
 
 from hutch.client.session import Session
 from hutch.model.errors import HutchError
+from hutch.model.paths import open_without_links
 from hutch.web import replies
 from hutch.web.routes import Call, Table
 from hutch.web.verbs import ONE
@@ -18,7 +19,6 @@ routes = Table()
 
 _PIECE_BYTES = 1 << 18
 _BYTES = "application/octet-stream"
-_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def resolve(directory: str, path: str) -> str:
@@ -36,24 +36,11 @@ def resolve(directory: str, path: str) -> str:
     return real
 
 
-def _open_without_links(real: str) -> int:
-    """A link that has been put anywhere in the path since it was resolved makes this fail."""
-    *folders, name = real.split("/")[1:]
-    folder = os.open("/", _FOLDER)
-    try:
-        for each in folders:
-            folder, outer = os.open(each, _FOLDER, dir_fd=folder), folder
-            os.close(outer)
-        return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=folder)
-    finally:
-        os.close(folder)
-
-
 def open_inside(
     directory: str, path: str, hint: str = "write the file first; give its path from the session's directory"
 ) -> io.FileIO:
     try:
-        descriptor = _open_without_links(resolve(directory, path))
+        descriptor = open_without_links(resolve(directory, path))
         if stat.S_ISREG(os.fstat(descriptor).st_mode):
             return io.FileIO(descriptor)
         os.close(descriptor)

@@ -8,6 +8,7 @@ import shutil
 from msgspec.structs import replace
 
 from hutch.model.errors import HutchError
+from hutch.model.paths import is_within
 from hutch.model.records import Workspace
 from hutch.store import files
 from hutch.store.folder import Folder, Origin, Stored
@@ -15,14 +16,16 @@ from hutch.store.home import Home
 from hutch.wire.methods import Wanted
 from hutch.workspace import risks
 from hutch.workspace.git import Git, GitFailed
-from hutch.workspace.place import Place, check_outside_sandboxes, is_within, no_sandbox
+from hutch.workspace.place import Place, check_outside_sandboxes
 
 
 def make(home: Home, folder: Folder, stored: Stored, wanted: Wanted) -> list[str]:
     """Fills in the staged record, whose `cwd` moves into the workspace. Returns warnings."""
     record = stored.record
     if wanted.sandbox:
-        raise no_sandbox()
+        from hutch.workspace import sandbox
+
+        sandbox.check(os.environ, wanted.network)
     path = f"{os.path.realpath(home.workspaces)}/{record.name}-{record.id}"
     try:
         with files.reporting("make the workspace"):

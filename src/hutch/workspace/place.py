@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from hutch.model import codec
 from hutch.model.errors import HutchError
+from hutch.model.paths import is_within
 from hutch.store import files
 from hutch.store.folder import Folder, Stored
 from hutch.store.home import Home
@@ -31,15 +32,26 @@ class Place:
         self.path = self.workspace.path
 
     def confine(self, argv: list[str], cwd: str, env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
-        """Every command in a workspace that its program has touched goes through here: git and `exec`."""
-        if self.workspace.sandbox:
-            raise no_sandbox()
-        return argv, env
+        """For a command of the user's."""
+        if not self.workspace.sandbox:
+            return argv, env
+        from hutch.workspace import sandbox
+
+        return sandbox.for_command(argv, folder=self.folder, cwd=cwd, env=env)[1:]
+
+    def _confine_git(
+        self, argv: list[str], cwd: str, env: dict[str, str]
+    ) -> tuple[list[str], dict[str, str]]:
+        if not self.workspace.sandbox:
+            return argv, env
+        from hutch.workspace import sandbox
+
+        return sandbox.for_git(argv, folder=self.folder, clone=self.path, cwd=cwd, env=env)[1:]
 
     def git(self, directory: str | None = None, git_dir: str | None = None) -> Git:
         """For the workspace, or a repository inside it."""
         directory = directory or self.path
-        return Git(directory, self.confine, git_dir or f"{directory}/.git")
+        return Git(directory, self._confine_git, git_dir or f"{directory}/.git")
 
     def source_git(self) -> Git:
         """For the user's repository, which a workspace from another machine does not have."""
@@ -66,14 +78,6 @@ class Place:
             return Brought(files=stamps, commits=msgspec.convert(plain["commits"], list[str]))
         except (msgspec.ValidationError, KeyError, TypeError, AttributeError):
             raise ValueError(f"{file.name} is damaged") from None
-
-
-def no_sandbox() -> HutchError:
-    return HutchError("unsupported_platform", "this build has no sandbox", "use --worktree")
-
-
-def is_within(path: str, directory: str) -> bool:
-    return f"{path}/".startswith(f"{directory}/")
 
 
 def check_outside_sandboxes(home: Home, directory: str) -> None:

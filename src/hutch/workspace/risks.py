@@ -5,8 +5,9 @@ import os
 import re
 from collections.abc import Iterator
 
+from hutch.model.paths import is_within
 from hutch.workspace.git import Git, GitFailed
-from hutch.workspace.place import Brought, Place, is_within
+from hutch.workspace.place import Brought, Place
 
 _INCLUDE = ".worktreeinclude"
 _COMMITS = 1000  # that are looked up one by one; a clone with more new ones is judged by its newest

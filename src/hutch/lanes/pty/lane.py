@@ -50,8 +50,11 @@ class PtyLane:
         typist: typist.Typist.Kept
         voice: Voice.Kept
 
-    def __init__(self, console: Console, reporter: Reporter, card: Card | None, catalog: Catalog) -> None:
-        self._console = console
+    def __init__(
+        self, console: Console, reporter: Reporter, card: Card | None, catalog: Catalog, private: str = ""
+    ) -> None:
+        """`private` is the folder under which a sandbox's files are kept."""
+        self._console, self._private = console, private
         self._reporter = reporter
         self._launched = card
         self._watch = Watch(console, reporter, card, catalog)
@@ -106,7 +109,9 @@ class PtyLane:
         card = self._watch.card
         self._reporter.describe(agent=card.name if card else None)
         if card and card.transcript:
-            self._tracker.transcripts = Transcripts(card.transcript, self._environment, time.time())
+            self._tracker.transcripts = Transcripts(
+                card.transcript, self._environment, time.time(), self._private
+            )
 
     def _agent_left(self) -> None:
         """What was in the foreground of a shell has gone, and the keyboard is the shell's again."""

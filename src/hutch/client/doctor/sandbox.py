@@ -1,0 +1,21 @@
+"""Whether `--sandbox` would work. Nothing else needs it, so its absence is no fault."""
+
+import os
+from collections.abc import Iterator
+
+from hutch.client.doctor.finding import Finding, fine, warning
+from hutch.model.errors import HutchError
+from hutch.store.home import Home
+from hutch.workspace import sandbox
+
+
+def check(_: Home) -> Iterator[Finding]:
+    try:
+        sandbox.check(os.environ)
+    except HutchError as error:
+        if error.code == "program_not_found":
+            yield fine("bubblewrap is not installed; only --sandbox needs it")
+        else:
+            yield warning("no_sandbox", error.message, error.hint)
+    else:
+        yield fine("bubblewrap can make a sandbox")

@@ -1,0 +1,166 @@
+"""Runs commands inside bubblewrap. Each function gives a command that is walled in, or raises."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from hutch.agents.card import Card, Sandbox
+from hutch.model import codec
+from hutch.model.errors import HutchError
+from hutch.model.paths import is_within
+from hutch.process import environment
+from hutch.store import files
+from hutch.store.folder import Folder
+from hutch.wire.methods import CALLBACK_SOCKET
+from hutch.workspace.sandbox_home import PrivateFiles
+from hutch.workspace.sandbox_walls import Plan, Walls, isolation
+
+_CHECK_WAIT = 20.0
+_WALLS = "sandbox.json"
+_OF_THE_SESSION = (CALLBACK_SOCKET, "hook.py", "hook.sh", "token")
+# They lead to things outside.
+_DROPPED = (
+    *("SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
+    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "TMPDIR", "TMP", "TEMP", "HUTCH_HOME"),
+)
+
+# Bubblewrap shares the program's process group, and would die of each Ctrl-C and hang-up that is meant for
+# the program. So this runs before it, to ignore them, and after it, to heed them again. A shell cannot do
+# the second. The variables are read from /proc since Python adds a locale to its own.
+_SET_SIGNALS = """\
+import _signal as s, posix, sys
+_, action, path, *argv = sys.argv
+for name in "HUP INT QUIT TERM USR1 USR2 PIPE XFSZ".split():
+    s.signal(getattr(s, "SIG" + name), getattr(s, action))
+given = [each.partition(b"=") for each in open("/proc/self/environ", "rb").read().split(b"\\0")]
+try:
+    posix.execve(path, argv, {name: value for name, _, value in given if name})
+except OSError as error:
+    print(f"hutch: cannot start {path} in the sandbox: {error.strerror}", file=sys.stderr)
+    sys.exit(127)
+"""
+
+
+class Command(NamedTuple):
+    program: str
+    argv: list[str]
+    env: dict[str, str]
+
+
+def private_root(folder: Folder) -> str:
+    """Under it, each file of the sandbox's home has the path that it has inside."""
+    return os.path.join(os.path.realpath(folder.path), "sandbox")
+
+
+def check(env: Mapping[str, str], network: bool = True) -> None:
+    """Refuse unless a sandbox can be made here."""
+    argv = [_bubblewrap(env, None), "--ro-bind", "/", "/", *isolation(network)]
+    argv += ["--perms", "0700", "--tmpfs", "/tmp"]
+    try:
+        done = subprocess.run(
+            [*argv, "/bin/sh", "-c", ":"],
+            cwd="/",
+            env={},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_CHECK_WAIT,
+        )
+        if done.returncode == 0:
+            return
+        said = " ".join(done.stderr.decode(errors="replace").split())[:500] or f"status {done.returncode}"
+    except (OSError, subprocess.TimeoutExpired) as error:
+        said = getattr(error, "strerror", None) or f"no answer in {_CHECK_WAIT:g} s"
+    raise HutchError(
+        "start_failed",
+        f"bubblewrap cannot make a sandbox here: {said}",
+        "it must be 0.5 or later, and be allowed user namespaces; see docs/sandbox.md",
+    )
+
+
+def for_program(
+    found: Command,
+    *,
+    folder: Folder,
+    card: Card | None,
+    clone: str,
+    cwd: str,
+    network: bool,
+    installed: Iterable[str] = (),
+) -> Command:
+    """A session's own program, which leads an OS session. Its walls are noted for `for_command`."""
+    env, python = found.env, os.path.realpath(sys.executable)
+    bubblewrap = _bubblewrap(env, clone)
+    with files.reporting("make the sandbox"):
+        private = PrivateFiles(private_root(folder))
+        plan = Plan(clone, network, _state(folder), env)
+        plan.add_home(card.sandbox if card else Sandbox(), private)
+        plugins = {name.partition("/")[0] for name in (card.hooks.files if card and card.hooks else ())}
+        plan.add_session(folder.path, [*_OF_THE_SESSION, *plugins])
+        plan.needs.add_program(found.program)
+        plan.needs.add_hutch()
+        for path in installed:
+            plan.needs.add(path)
+        walls = plan.finish()
+        files.replace(folder.file(_WALLS), codec.encode(walls))
+        words = walls.arguments(private)
+    setter = [python, "-I", "-S", "-c", _SET_SIGNALS]
+    inner = _command(bubblewrap, walls, words, [*setter, "SIG_DFL", found.program, *found.argv], cwd, env)
+    return Command(python, [*setter, "SIG_IGN", inner.program, *inner.argv], inner.env)
+
+
+def for_command(argv: Sequence[str], *, folder: Folder, cwd: str, env: Mapping[str, str]) -> Command:
+    """Another command inside the walls of a session, live or ended. It is looked for on the PATH inside."""
+    with files.reporting("enter the sandbox"), open(folder.file(_WALLS), "rb") as file:
+        try:
+            walls = msgspec.convert(codec.decode(file.read()), Walls)
+        except (ValueError, msgspec.ValidationError) as error:
+            raise HutchError(
+                "storage", f"cannot read {file.name}: {error}", "`hutch resume` writes it again"
+            ) from None
+        words = walls.arguments(PrivateFiles(private_root(folder)))
+    return _command(_bubblewrap(env, walls.clone), walls, [*words, "--new-session"], argv, cwd, env)
+
+
+def for_git(argv: Sequence[str], *, folder: Folder, clone: str, cwd: str, env: Mapping[str, str]) -> Command:
+    """Git on a clone, whose settings and hooks are the agent's. It has no home and no network."""
+    plan = Plan(clone, False, _state(folder), env)
+    plan.needs.add_named("git")
+    walls = plan.finish()
+    words = [*walls.arguments(None), "--new-session"]
+    return _command(_bubblewrap(env, clone), walls, words, argv, cwd, env)
+
+
+def _state(folder: Folder) -> str:
+    return os.path.dirname(os.path.dirname(folder.path))
+
+
+def _command(
+    bubblewrap: str, walls: Walls, words: list[str], argv: Sequence[str], cwd: str, env: Mapping[str, str]
+) -> Command:
+    outside = {}
+    for name, value in env.items():
+        if name.startswith("LD_"):  # an empty entry would have bubblewrap load its libraries from the clone
+            words = [*words, "--setenv", name, value]
+        elif name not in _DROPPED:
+            outside[name] = value
+    return Command(bubblewrap, [bubblewrap, *words, "--chdir", cwd, "--", *argv], outside)
+
+
+def _bubblewrap(env: Mapping[str, str], clone: str | None) -> str:
+    """Never one that the agent could have written."""
+    folders = [
+        each
+        for each in env.get("PATH", os.defpath).split(os.pathsep)
+        if os.path.isabs(each) and not (clone and is_within(each, clone))
+    ]
+    try:
+        return environment.find_program("bwrap", "/", os.pathsep.join(folders))
+    except HutchError:
+        cure = "install the package `bubblewrap`" if sys.platform == "linux" else "it exists only for Linux"
+        raise HutchError(
+            "program_not_found", "a sandbox needs bubblewrap, and `bwrap` is not on PATH", cure
+        ) from None
