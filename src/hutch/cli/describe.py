@@ -7,6 +7,8 @@ from hutch.model.words import age as age
 from hutch.model.words import command as command
 from hutch.model.words import directory as directory
 from hutch.model.words import ending as ending
+from hutch.model.words import fetch_command as fetch_command
+from hutch.model.words import workspace as workspace
 
 REQUEST_LENGTH = 4000  # of what is shown of a request's input; --json has it all
 

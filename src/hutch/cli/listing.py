@@ -103,6 +103,8 @@ def show(session: str, explain: bool, as_json: bool) -> None:
         "artifacts": ", ".join(f"{each.label} ({each.path})" for each in record.artifacts),
         "command": describe.command(record),
         "directory": record.cwd,
+        "workspace": describe.workspace(record),
+        "fetch with": describe.fetch_command(record),
         "size": "{}x{}".format(*record.size),
         "created": record.created,
         "pid": f"{record.pid or 'none'} (keeper {record.keeper_pid}, hutch {record.build})",

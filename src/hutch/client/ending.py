@@ -129,9 +129,8 @@ def remove(link: Link, force: bool, *, keep_work: bool = False) -> None:
                 if error.code != "storage":  # the end need not be written into files that are about to go
                     raise
         elif stored.record.state not in ENDED:
-            raise HutchError(
-                "wrong_state", f"{name} is still live", f"`hutch stop {name}` first, or add --force"
-            )
+            shortcut = "" if stored.record.workspace else ", or add --force"  # which would discard its work
+            raise HutchError("wrong_state", f"{name} is still live", f"`hutch stop {name}` first{shortcut}")
         elif stored.record.state == "lost" and mark and (left := survivors.find(mark)):
             raise HutchError(
                 "wrong_state",

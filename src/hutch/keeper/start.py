@@ -18,6 +18,7 @@ from hutch.keeper.reload import Reloader
 from hutch.keeper.session import Session
 from hutch.model.build import BUILD, PROTOCOL
 from hutch.model.errors import HutchError
+from hutch.model.limits import STOP_GRACE
 from hutch.model.records import Record, timestamp
 from hutch.process import survivors
 from hutch.store import files
@@ -72,6 +73,7 @@ class Start:
             if not (claimed := _sweep(home)):
                 return self._take_name(home, spec, card)
         for folder, stored, lock in claimed:
+            _end_survivors(stored, STOP_GRACE)  # in which git takes back a worktree that it was making
             _undo(folder, stored)
             os.close(lock)
         with home.naming():
@@ -91,10 +93,16 @@ class Start:
     async def _launch(self, _params: methods.Nothing, _: Caller) -> methods.Nothing:
         with files.reporting("start the session"):
             session = self._prepared()
-            if (origin := (stored := session.ledger.stored).origin) and not origin.used:
+            stored = session.ledger.stored
+            if (origin := stored.origin) and not origin.used:
                 stored.origin = replace(origin, used=True)
                 session.ledger.folder.write(stored)
-            session.launch()
+            try:
+                session.launch()
+            except HutchError:
+                if session.tree.leader is None:  # nothing ran
+                    stored.origin = origin
+                raise
         return methods.Nothing()
 
     async def _commit(self, _params: methods.Nothing, _: Caller) -> Record:
@@ -221,14 +229,19 @@ def _sweep(home: Home) -> list[tuple[Folder, Stored, int]]:
     """Those with a workspace are only locked, and returned: git is too slow for the lock on names."""
     claimed = []
     for folder, stored in list(home.abandoned()):
-        if stored and stored.keeper.mark is not None and stored.keeper.boot == host.boot_id():
-            survivors.end(stored.keeper.mark, grace=0)
         if stored and stored.record.workspace:
             with contextlib.suppress(OSError, HutchError):
                 claimed.append((folder, stored, files.hold_lock(folder.lock)))
         else:
+            if stored:
+                _end_survivors(stored, grace=0)
             _undo(folder, None)
     return claimed
+
+
+def _end_survivors(stored: Stored, grace: float) -> None:
+    if stored.keeper.mark is not None and stored.keeper.boot == host.boot_id():
+        survivors.end(stored.keeper.mark, grace)
 
 
 def _log_to(path: str) -> None:

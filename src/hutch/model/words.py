@@ -37,5 +37,20 @@ def directory(path: str) -> str:
     return "~" + path[len(home) :] if home and (path + "/").startswith(home + "/") else path
 
 
+def workspace(record: Record) -> str | None:
+    if not (place := record.workspace):
+        return None
+    return f"{place.path}, on {place.branch} from {place.base[:7]}" + ", in a sandbox" * place.sandbox
+
+
+def fetch_command(record: Record) -> str | None:
+    """Brings a sandbox's commits home. Git's other end runs inside the sandbox."""
+    if not ((place := record.workspace) and place.sandbox):
+        return None
+    name = f"{record.host}:{record.name}" if record.host else record.name
+    helper = f"hutch exec {name} git upload-pack"
+    return shlex.join(["git", "fetch", "--upload-pack", helper, place.path, f"{place.branch}:{place.branch}"])
+
+
 def command(record: Record) -> str:
     return shlex.join(record.command)

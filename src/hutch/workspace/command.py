@@ -19,6 +19,7 @@ from hutch.system import host
 
 OnOutput = Callable[[int, bytes], None]
 
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _READ_BYTES = 1 << 16
 _LOOK_AGAIN = 0.05  # a background child may hold the pipes, so their end does not tell of the exit
 
@@ -39,35 +40,44 @@ def run(
     `prepare` runs in the child.
     """
     deadline = float("inf") if timeout is None else time.monotonic() + timeout
-    try:
-        child = subprocess.Popen(
-            argv,
-            executable=environment.find_program(argv[0], cwd, env.get("PATH")),
-            cwd=cwd,
-            env=env,
-            bufsize=0,
-            stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-            preexec_fn=prepare,
-        )
-    except OSError as error:
-        raise HutchError(
-            "start_failed",
-            f"cannot start {argv[0]!r} in {cwd}: {error.strerror}",
-            "check that it runs from a shell there",
-        ) from None
-    with child:
+    program = environment.find_program(argv[0], cwd, env.get("PATH"))
+    # Held back until there is a child to end: the command may be at work before `Popen` has returned.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING if prepare else ())
+
+    def in_child() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        if prepare:
+            prepare()
+
+    with contextlib.ExitStack() as stack:
+        try:
+            child = subprocess.Popen(
+                argv,
+                executable=program,
+                cwd=cwd,
+                env=env,
+                bufsize=0,
+                stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+                preexec_fn=in_child if prepare else None,
+            )
+            stack.callback(_end, stack.enter_context(child))
+        except OSError as error:
+            raise HutchError(
+                "start_failed",
+                f"cannot start {argv[0]!r} in {cwd}: {error.strerror}",
+                "check that it runs from a shell there",
+            ) from None
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         try:
             _pump(child, stdin, on_output, deadline)
         except subprocess.TimeoutExpired:
             raise HutchError(
                 "timeout", f"the command did not finish in {timeout:g} s, and was ended", "give it longer"
             ) from None
-        finally:
-            if child.returncode is None:
-                _end(child)
     return child.returncode if child.returncode >= 0 else 128 - child.returncode
 
 
@@ -131,6 +141,8 @@ class _Feed:
 
 def _end(child: subprocess.Popen[bytes]) -> None:
     """The leader is not reaped before the last signal, so the group's id cannot be another's."""
+    if child.returncode is not None:
+        return
     try:
         with contextlib.suppress(OSError):
             os.killpg(child.pid, signal.SIGINT)

@@ -62,7 +62,8 @@ def _check(place: Place) -> None:
         shown += [f"and {len(found) - RISKS_SHOWN} more"] * (len(found) > RISKS_SHOWN)
         save = f"commit and merge {place.workspace.branch}"
         if place.origin.kind != "worktree":
-            save = f"commit and fetch {place.workspace.branch}"
+            how = f" as `hutch show {name}` says" * place.workspace.sandbox
+            save = f"commit and fetch {place.workspace.branch}{how}"
         raise HutchError(
             "wrong_state",
             f"the workspace of {name} holds work that would be lost: {'; '.join(shown)}",
