@@ -52,7 +52,8 @@ def test_bytes_pass_unchanged_and_at_once(cli):
 def test_it_returns_though_children_hold_the_pipes_and_stop_ends_them(cli):
     session = hutch.run(SLEEP)
     done = session.exec(sh("yes >&2 & sleep 600 & echo $!"), timeout=PATIENCE)
-    assert alive(child := int(done.stdout))
+    child = int(done.stdout)
+    assert alive(child)
     session.stop()
     gone(child)
 
