@@ -7,9 +7,9 @@ import click
 
 from hutch.cli import candidates, describe, options, output
 from hutch.client import attach as attachment
-from hutch.client import calls, frozen, listing
+from hutch.client import calls, listing
 from hutch.client.link import Unanswered
-from hutch.client.session import Session, get
+from hutch.client.session import Session, get, of
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
 from hutch.store.config import Config
@@ -57,14 +57,13 @@ def _pick(records: list[Record]) -> Record:
 
 
 def _default() -> Session:
-    home = Home()
     inside = os.environ.get("HUTCH_SESSION")
-    live = [each for each in listing.records(home) if each.state not in ENDED and each.id != inside]
+    live = [each for each in listing.records(Home()) if each.state not in ENDED and each.id != inside]
     if not live:
         raise HutchError("not_found", "there is no live session", "start one with `hutch run claude`")
     choices = [record for record in live if record.cwd == os.path.realpath(".")] or live
     record = choices[0] if len(choices) == 1 else _pick(choices)
-    return Session(home, record.id, record.name)
+    return of(record)
 
 
 @click.command()
@@ -93,8 +92,8 @@ def attach(session: str | None, next_one: bool, read_only: bool) -> int:
 
 
 def _waiting() -> Session:
-    if record := calls.longest_waiting(home := Home()):
-        return Session(home, record.id, record.name)
+    if record := calls.longest_waiting(Home()):
+        return of(record)
     raise HutchError("not_found", "no session needs you", "`hutch ls` lists them")
 
 
@@ -113,16 +112,36 @@ class Tour:
         if not (record := calls.longest_waiting(home, self._visited)):
             self._visited = {leaving.id}
             record = calls.longest_waiting(home, self._visited)
-        self._next = Session(home, record.id, record.name) if record and not leaving._owner else None
+        self._next = of(record, home) if record and not leaving._owner else None
         return self._next is not None
 
     def join(self, session: Session) -> Ending:
-        if frozen.is_frozen(stored := session._link.read()):
-            raise Unanswered(stored.record, is_frozen=True, sent=False)
-        if stored.record.lane != "pty":
+        if (standing := session._standing()).frozen:
+            raise Unanswered(standing.record, is_frozen=True, sent=False)
+        if standing.record.lane != "pty":
             from hutch.cli.chat import chat
 
             return chat(session, self._read_only, self.keys, lambda: self.choose_next(session))
+        try:
+            return self._attach(session)
+        except HutchError as error:
+            return self.rejoin(session, error)
+
+    def rejoin(self, session: Session, error: HutchError) -> Ending:
+        """After an attach has failed, and the terminal is as it was: only a dropped link is waited out."""
+        while error.code == "unreachable" and not session._owner:
+            from hutch.client.remote import calling
+
+            output.note(f"{error.message}; reconnecting. {session.name} goes on, and Ctrl-C gives up")
+            if (record := calling.when_back(error, session.record)).state in ENDED:
+                return Ending(record.state, record.exit_code, record.signal)
+            try:
+                return self._attach(session)
+            except HutchError as again:
+                error = again
+        raise error
+
+    def _attach(self, session: Session) -> Ending:
         with (
             attachment.raw_terminal() as terminal,
             attachment.attaching(session, terminal, self.keys, self._read_only) as attached,

@@ -6,6 +6,7 @@ import click
 
 from hutch.cli import candidates, describe, options, output
 from hutch.client import listing
+from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
 from hutch.model.text import one_line
 from hutch.store.home import Home
@@ -20,7 +21,7 @@ def _hooks(record: Record) -> str:
 
 
 def _records(where: list[listing.Condition]) -> list[Record]:
-    return listing.records(Home(), where, output.warn)
+    return listing.everywhere(Home(), where, output.warn)
 
 
 def _row(record: Record) -> list[output.Styled]:
@@ -28,12 +29,12 @@ def _row(record: Record) -> list[output.Styled]:
     if len(command) > _COMMAND_LENGTH:
         command = command[: _COMMAND_LENGTH - 3] + "..."
     return [
-        (record.name, "bold" if record.needs else None),
+        (record.address, "bold" if record.needs else None),
         describe.state(record),
         (record.needs, "red" if record.needs == "failed" else "yellow") if record.needs else "-",
         describe.age(record.changed),
         record.agent or "-",
-        describe.directory(record.cwd),
+        record.cwd if record.host else describe.directory(record.cwd),
         command,
     ]
 
@@ -55,7 +56,7 @@ def ls(quiet: bool, where: list[listing.Condition], as_json: bool) -> None:
     if as_json:
         output.as_json(records)
     elif quiet:
-        sys.stdout.writelines(f"{record.name}\n" for record in records)
+        sys.stdout.writelines(f"{record.address}\n" for record in records)
     elif not records:
         output.note("no session matches" if where else "no sessions; start one with `hutch run claude`")
     else:
@@ -63,7 +64,7 @@ def ls(quiet: bool, where: list[listing.Condition], as_json: bool) -> None:
         output.table(header, [_row(record) for record in records])
         for record in records:
             if record.hooks == "silent" and record.state not in ENDED:
-                output.result(f"{record.name}: hooks: {_hooks(record)}")
+                output.result(f"{record.address}: hooks: {_hooks(record)}")
 
 
 @click.command()
@@ -83,14 +84,15 @@ def show(session: str, explain: bool, as_json: bool) -> None:
 
     found = get(session)
     record, evidence = found.record(), found.explain() if explain else []
-    if warning := found._link.folder.warning(record):
-        output.warn(warning)
+    if stale := found._standing().stale:
+        output.warn(HutchError._of(stale))
     if as_json:
         output.as_json(msgspec.to_builtins(record) | ({"explain": evidence} if explain else {}))
         return
     usage = msgspec.structs.asdict(record.usage)
     fields = {
         "name": record.name,
+        "host": record.host,
         "id": record.id,
         "state": f"{describe.state(record)[0]} for {describe.age(record.changed)}, by {record.source}",
         "needs": record.needs,

@@ -1,5 +1,6 @@
 """log."""
 
+import contextlib
 import sys
 
 import click
@@ -7,6 +8,7 @@ import click
 from hutch.cli import candidates, describe, options, output
 from hutch.client.session import get
 from hutch.model import codec
+from hutch.model.errors import HutchError
 from hutch.model.records import Event, Turn
 from hutch.model.text import one_line, shorten
 from hutch.model.transcript import Transcript
@@ -77,5 +79,6 @@ def log(session: str, follow: bool, after: int, cast: bool, timeout: float | Non
             print(one_line(f"{event.seq:>4} {event.time[:19]}Z {event.type:7} {_words(event)}"))
         if follow:
             sys.stdout.flush()
-    if warning := found._link.folder.behind_warning():
-        output.warn(warning)
+    with contextlib.suppress(HutchError):  # the journal may be whole even where the record cannot be read
+        if stale := found._standing().stale:
+            output.warn(HutchError._of(stale))

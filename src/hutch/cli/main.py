@@ -17,9 +17,14 @@ def main() -> None:
         except OSError:  # the start tries again, and says why
             pass
     try:
-        from hutch.cli.root import dispatch
+        if sys.argv[1:] == ["bridge"]:  # each remote `ls` starts one, and it has no use for click
+            from hutch.client.remote import far_calls
 
-        status = dispatch(sys.argv[1:])
+            status = far_calls.main()
+        else:
+            from hutch.cli.root import dispatch
+
+            status = dispatch(sys.argv[1:])
     except KeyboardInterrupt:
         status = 130
     for spare in keeper_process.spares:

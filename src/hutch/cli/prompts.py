@@ -3,7 +3,7 @@
 import click
 
 from hutch.cli import candidates, describe, options, output
-from hutch.client.handles import Request, Turn
+from hutch.client.handles import Request, Turn, bind
 from hutch.client.link import Deadline
 from hutch.client.session import Session, get
 from hutch.model.errors import HutchError
@@ -56,7 +56,8 @@ def send(session: str, text: str, wait: bool, key: str | None, timeout: float | 
     """
     found, prompt = get(session), options.prompt(text)
     deadline = Deadline(timeout)
-    turn, behind = found._send(prompt, key, deadline.left())
+    sent, behind = found._send(prompt, key, deadline.left())
+    turn = bind(Turn, sent, found)
     if behind:
         output.note(f"turn {turn.id} is queued behind {behind}")
     if wait:

@@ -30,7 +30,7 @@ def reload(sessions: tuple[str, ...], everything: bool, where: list[Condition], 
     """
     chosen = targets.choose(sessions, where, everything)
     if not sessions:
-        chosen = [session for session in chosen if session._link.read().record.state not in ENDED]
+        chosen = [session for session in chosen if session._standing().record.state not in ENDED]
     # Each takes a core for a moment, and sharing one would lengthen every session's pause.
     slots = threading.Semaphore(os.cpu_count() or 1)
 

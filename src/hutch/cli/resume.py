@@ -6,7 +6,6 @@ import threading
 import click
 
 from hutch.cli import candidates, options, output, targets
-from hutch.client import frozen, start
 from hutch.client.listing import Condition
 from hutch.client.session import Session
 from hutch.model.errors import HutchError
@@ -38,7 +37,7 @@ def resume(sessions: tuple[str, ...], everything: bool, where: list[Condition], 
 
     def act(session: Session) -> object:
         with slots:
-            for warning in start.resume(session):
+            for warning in session._resume():
                 output.note(warning)
             if len(chosen) > AT_ONCE:
                 with contextlib.suppress(HutchError):
@@ -52,8 +51,7 @@ def resume(sessions: tuple[str, ...], everything: bool, where: list[Condition], 
 
 def _can_resume(session: Session) -> bool:
     try:
-        if not frozen.is_frozen(session._link.read()):
-            start.check_resumable(session)
+        session._check_resumable()
     except HutchError as error:
         output.note(f"skipped: {error.message}")
         return False

@@ -7,6 +7,7 @@ import sys
 import click
 
 from hutch.cli import output
+from hutch.client import remote
 from hutch.model.errors import HutchError, exit_status
 
 # In the order of the help page. Each module holds its commands under their own names.
@@ -39,6 +40,7 @@ COMMANDS = {
     "install": "install",
     "serve": "serve",
     "sidecar": "sidecar",
+    "bridge": "bridge",
     "version": "about",
     "doctor": "doctor",
     "completion": "completion",
@@ -89,6 +91,7 @@ def hutch(context: click.Context, version: bool) -> object:
       hutch send fix "fix the failing test" --wait
     """
     if context.invoked_subcommand:
+        remote.may_ask = os.isatty(0) and context.invoked_subcommand not in ("serve", "sidecar", "mcp")
         return None
     if not version and os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb":
         from hutch.dash.app import show

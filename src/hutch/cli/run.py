@@ -51,6 +51,7 @@ _KEEP_IT = "run it without --rm to keep its screen and journal"
 @click.option("--base", metavar="REF", help="The commit that the workspace starts from (default: HEAD).")
 @click.option("--sandbox", is_flag=True, help="Run in a private clone, walled off from your other files.")
 @click.option("--no-network", is_flag=True, help="Keep the sandbox offline.")
+@click.option("--on", metavar="HOST", help="Run on this machine, through ssh or the settings' `hosts`.")
 @click.option("--port", metavar="N", help="It is a service on this port; 0 picks one, as {port} and $PORT.")
 @click.option("--health", metavar="PATH", help="The service is ready once this path answers well.")
 @click.option("--api-version", type=int, metavar="MAJOR", help="Require this version of the service's API.")
@@ -81,6 +82,7 @@ def run(
     base: str | None,
     sandbox: bool,
     no_network: bool,
+    on: str | None,
     port: str | None,
     health: str | None,
     api_version: int | None,
@@ -132,6 +134,7 @@ def run(
         trust=trust,
         record=record,
         owned=owned,
+        on=on,
     )
     spec.workspace = start.want_workspace(worktree, base, sandbox, not no_network)
     if port is None:
@@ -218,16 +221,28 @@ def _attach(spec: Start, finish: _Finish, keep_size: bool) -> tuple[Session, End
             session = finish(starting)
         _warn(starting)
         return _after(tour, session, tour.join(session))
-    with attach.raw_terminal() as terminal, contextlib.ExitStack() as stack:
-        if spec.size == attach.terminal_size():
-            spec.cursor_row = terminal.profile.cursor_row or 0
-        with start.starting(spec) as starting:
-            attached = stack.enter_context(
-                attach.attaching(starting.session, terminal, tour.keys, keep_size=keep_size)
-            )
-            session = finish(starting)
-        attached.may_jump = lambda: tour.choose_next(session)
-        ending = attached.run()
+    if spec.on is not None:
+        from hutch.client.remote import calling, hosts
+
+        calling.release(
+            calling.connect(hosts.find(spec.on), ask=True)
+        )  # while ssh can still use the terminal
+    started = None
+    try:
+        with attach.raw_terminal() as terminal, contextlib.ExitStack() as stack:
+            if spec.size == attach.terminal_size():
+                spec.cursor_row = terminal.profile.cursor_row or 0
+            with start.starting(spec) as starting:
+                attached = stack.enter_context(
+                    attach.attaching(starting.session, terminal, tour.keys, keep_size=keep_size)
+                )
+                session = started = finish(starting)
+            attached.may_jump = lambda: tour.choose_next(session)
+            ending = attached.run()
+    except HutchError as error:
+        if started is None:
+            raise
+        ending = tour.rejoin(started, error)
     _warn(starting)  # the program's screen would have covered it
     return _after(tour, session, ending)
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from hutch.cli import options, output
 from hutch.client import listing
-from hutch.client.session import Session, get
+from hutch.client.session import Session, get, of
 from hutch.model.errors import HutchError, exit_status
 from hutch.store.damage import Unreadable
 from hutch.store.home import Home
@@ -23,14 +23,20 @@ def choose(names: Sequence[str], where: list[listing.Condition], everything: boo
     if not (names or where or everything):
         raise options.refuse("no session was named")
     chosen = list(dict.fromkeys(map(get, names)))
-    if names and not where:
-        return chosen
-    home = Home()
-    records = listing.records(home, where, None if names else _warn_if_unreadable)
-    matching = [Session(home, record.id, record.name) for record in records]
     if names:
-        return [session for session in chosen if session in matching]
-    return [session for session in matching if session.id != os.environ.get("HUTCH_SESSION")]
+        return [session for session in chosen if not where or listing.select([session.record()], where)]
+    if any(key == "host" for key, _ in where):  # only then, since these commands stop and remove
+        records = listing.everywhere(Home(), where, _refuse_without_host)
+    else:
+        records = listing.records(Home(), where, _warn_if_unreadable)
+    return [of(record) for record in records if record.id != os.environ.get("HUTCH_SESSION")]
+
+
+def _refuse_without_host(error: HutchError) -> None:
+    """Or a command would succeed without having seen the sessions that it was meant for."""
+    if error.code != "storage":
+        raise error
+    output.warn(error)
 
 
 def _warn_if_unreadable(error: HutchError) -> None:

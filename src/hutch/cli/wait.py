@@ -6,7 +6,6 @@ import click
 
 from hutch.cli import candidates, describe, options, output, targets
 from hutch.cli.prompts import finish_turn
-from hutch.client import frozen
 from hutch.client.link import Unanswered
 from hutch.client.listing import Condition
 from hutch.client.session import Session
@@ -16,12 +15,12 @@ from hutch.model.records import Record
 
 def _trouble(session: Session, record: Record) -> HutchError | None:
     """Why a session that has settled is not a success."""
-    name, look = record.name, f"`hutch screen {record.name}` shows what it says"
+    name, look = record.address, f"`hutch screen {record.address}` shows what it says"
     if record.state == "blocked":
         cure = describe.how_to_settle(record.requests[0]) if record.requests else f"hutch attach {name}"
         return HutchError("needs_you", f"{name} needs you: {record.needs}", cure)
     if record.state == "lost":
-        if frozen.is_frozen(session._link.read()):
+        if session._standing().frozen:
             return Unanswered(record, is_frozen=True, sent=False).as_failure()
         return HutchError(
             "ended", f"{name} is lost: its keeper died", f"`hutch stop {name}` ends what is left"
@@ -101,7 +100,7 @@ def wait(
             continue
         records.append(result[0])
         if not as_json:
-            print(result[0].name, result[0].state, flush=True)
+            print(result[0].address, result[0].state, flush=True)
         if first:
             failures.clear()
         failures += filter(None, result[1:])

@@ -39,7 +39,8 @@ _DETACH_WAIT = 2.0  # of silence from the keeper; then the terminal is reset bli
 def _attached(session: Session, params: methods.Attach) -> Iterator[Connection]:
     joined = False
     try:
-        with session._link.connected() as connection:
+        with session._connected() as connection:
+            params.ssh_auth_sock = connection.ssh_auth_sock if params.size else None
             connection.call(methods.ATTACH, params, time.monotonic() + CALL_TIMEOUT)
             joined = True
             yield connection
@@ -204,7 +205,6 @@ def attaching(
         profile=msgspec.to_builtins(terminal.profile),
         read_only=read_only,
         keep_size=keep_size,
-        ssh_auth_sock=os.environ.get("SSH_AUTH_SOCK"),
     )
     with contextlib.closing(Bell(session._home)) as bell, _attached(session, params) as connection:
         yield Attachment(connection, terminal, read_only, keys, bell)

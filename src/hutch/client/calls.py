@@ -34,7 +34,8 @@ def key_name(key: str) -> str:
 
 def longest_waiting(home: Home, but: Collection[str] = ()) -> Record | None:
     inside = os.environ.get("HUTCH_SESSION")
-    waiting = [each for each in listing.records(home) if each.needs and each.id not in (inside, *but)]
+    everyone = listing.everywhere(home, (), lambda fault: None)
+    waiting = [each for each in everyone if each.needs and each.id not in (inside, *but)]
     return min(waiting, key=lambda record: record.changed, default=None)
 
 

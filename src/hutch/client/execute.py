@@ -4,7 +4,7 @@ import functools
 import os
 import tempfile
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 
@@ -21,6 +21,7 @@ from hutch.workspace import command as commands
 from hutch.workspace.place import Place, check_outside_sandboxes
 
 if TYPE_CHECKING:
+    from hutch.client.remote.session import RemoteSession
     from hutch.client.session import Session
 
 
@@ -43,6 +44,10 @@ def relay(
     """`on_output` gets 1 or 2, and the bytes. A time-out or an exception ends the command."""
     argv = checks.words(command)
     limits.check_seconds("the time-out", timeout)
+    if session._host:
+        from hutch.client.remote import execute
+
+        return execute.relay(cast("RemoteSession", session), argv, stdin, on_output, timeout)
     stored = session._link.read()
     _check_there(stored, cwd := stored.record.cwd)
     env = _environment(session, stored)

@@ -1,7 +1,7 @@
 """Turns and requests that know their session, so that they can be waited for and answered."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
@@ -11,21 +11,24 @@ from hutch.model.errors import HutchError
 from hutch.store import files, turns
 from hutch.wire import methods
 
+if TYPE_CHECKING:
+    from hutch.client.session import Session
+
 
 class Request(records.Request, frozen=True, dict=True):
     """Something that an agent asks. The first answer wins; later ones raise `wrong_state`."""
 
     def approve(self) -> None:
         """Allow it, once."""
-        settle(_link(self), methods.Settle(self.id, "approve"))
+        _session(self).approve(self.id)
 
     def deny(self, message: str | None = None) -> None:
         """Refuse it. `message` tells the agent why."""
-        settle(_link(self), methods.Settle(self.id, "deny", message=message))
+        _session(self).deny(self.id, message)
 
     def answer(self, choice: str) -> None:
         """Choose an option by its id or label."""
-        settle(_link(self), methods.Settle(self.id, "answer", choice=choice))
+        _session(self).answer(self.id, choice)
 
 
 class Turn(records.Turn, frozen=True, dict=True):
@@ -38,37 +41,33 @@ class Turn(records.Turn, frozen=True, dict=True):
 
         It waits through requests, and calls `on_request` once for each.
         """
-        link, deadline, seen = _link(self), Deadline(timeout), []
-        turn, requests = self, list[Request]()
+        session, deadline, seen = _session(self), Deadline(timeout), []
+        turn: records.Turn = self
+        requests: list[records.Request] = []
         while not turn.finished:
             for request in requests:
                 if request.id not in seen and on_request:
-                    on_request(request)
+                    on_request(bind(Request, request, session))
             seen = [request.id for request in requests]
-            query = methods.TurnQuery(self.id, wait=True, seen=seen, timeout=deadline.left())
-            turn, requests = look_up(link, query)
-        return turn
+            turn, requests = session._look_up(self.id, seen, deadline.left())
+        return bind(Turn, turn, session)
 
 
 Bound = TypeVar("Bound", Request, Turn)
 
 
-def bind(kind: type[Bound], value: msgspec.Struct, link: Link) -> Bound:
+def bind(kind: type[Bound], value: msgspec.Struct, session: "Session") -> Bound:
     bound = kind(**msgspec.structs.asdict(value))
-    bound.__dict__["link"] = link
+    bound.__dict__["_session"] = session
     return bound
 
 
-def _link(value: Request | Turn) -> Link:
-    link: Link = value.__dict__["link"]
-    return link
+def _session(value: Request | Turn) -> "Session":
+    session: Session = value.__dict__["_session"]
+    return session
 
 
-def settle(link: Link, answer: methods.Settle) -> Request:
-    return bind(Request, link.call(methods.SETTLE, answer), link)
-
-
-def look_up(link: Link, query: methods.TurnQuery) -> tuple[Turn, list[Request]]:
+def look_up(link: Link, query: methods.TurnQuery) -> tuple[records.Turn, list[records.Request]]:
     """A turn and the open requests, from the keeper or else from the journal."""
     try:
         view = link.call(methods.TURN, query, waits=query.wait)
@@ -81,8 +80,7 @@ def look_up(link: Link, query: methods.TurnQuery) -> tuple[Turn, list[Request]]:
         if last is None or (query.wait and not last.finished):
             raise silence.as_failure() from None
         view = methods.TurnView(last)
-    turn = view.turn or _from_journal(link, query.id)
-    return bind(Turn, turn, link), [bind(Request, request, link) for request in view.requests]
+    return view.turn or _from_journal(link, query.id), view.requests
 
 
 def _from_journal(link: Link, turn_id: int | None) -> records.Turn:
@@ -94,8 +92,8 @@ def _from_journal(link: Link, turn_id: int | None) -> records.Turn:
     raise HutchError("wrong_state", f"{name} has {missing}", f"`hutch log {name}` shows what it has done")
 
 
-def with_key(link: Link, key: str) -> Turn | None:
+def with_key(link: Link, key: str) -> records.Turn | None:
     """The turn that an ended session had for this idempotency key."""
     with files.reporting("read the journal"):
         found = next((turn for turn, its_key in turns.history(link.folder) if its_key == key), None)
-    return bind(Turn, turns.without_keeper(found), link) if found else None
+    return turns.without_keeper(found) if found else None

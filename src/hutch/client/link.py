@@ -4,8 +4,10 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from hutch.client import frozen
-from hutch.model.errors import HutchError
+from msgspec import Struct
+
+from hutch.client import cut, frozen
+from hutch.model.errors import Fault, HutchError
 from hutch.model.limits import check_seconds
 from hutch.model.records import ENDED, Record
 from hutch.store import files
@@ -27,8 +29,8 @@ class Ended(HutchError):
 
     def __init__(self, record: Record) -> None:
         what = "is lost: its keeper died" if record.state == "lost" else "has exited"
-        hint = f"`hutch screen {record.name}` and `hutch log {record.name}` show what it left"
-        super().__init__("wrong_state", f"{record.name} {what}", hint)
+        hint = f"`hutch screen {record.address}` and `hutch log {record.address}` show what it left"
+        super().__init__("wrong_state", f"{record.address} {what}", hint)
         self.args = (record,)
         self.record = record
 
@@ -40,7 +42,7 @@ class Unanswered(HutchError):
     """
 
     def __init__(self, record: Record, is_frozen: bool, sent: bool) -> None:
-        name = record.name
+        name = record.address
         if is_frozen:
             message = f"{name} is lost: its keeper (process {record.keeper_pid}) was frozen by a signal"
             hint = f"`hutch resume {name}` wakes it, and `hutch stop {name}` ends it"
@@ -54,6 +56,16 @@ class Unanswered(HutchError):
     def as_failure(self) -> HutchError:
         """For one who waits, it is the same whether the keeper froze before the call or during it."""
         return HutchError("connection", self.message, self.hint)
+
+
+class Standing(Struct):
+    """A session's record as it is stored, and what else its files tell."""
+
+    record: Record
+    frozen: bool = False
+    staged: bool = False
+    failure: Fault | None = None  # why a service did not start
+    stale: Fault | None = None  # what the files lack, because the disk refused it
 
 
 class Deadline:
@@ -110,7 +122,7 @@ class Link:
             with sockets.connect(path := self._locate(), CALL_TIMEOUT) as link:
                 if host.is_stopped(pid := host.peer_of(link)[0]):
                     raise self._unanswered(is_frozen=True, sent=False)
-                with Connection(link, Pulse(pid, path), self._cure) as connection:
+                with Connection(link, Pulse(pid, path), self._cure) as connection, cut.cuttable(link):
                     yield connection
         except Silent as silence:
             raise self._unanswered(silence.frozen, sent=True) from None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from hutch.client import frozen
 from hutch.model.errors import HutchError
 from hutch.model.records import Record
+from hutch.store import config
 from hutch.store.home import Home
 
 Condition = tuple[str, str | None]  # a record field or meta key, and its value; None is any value
@@ -36,7 +37,28 @@ def _meets(record: Record, key: str, wanted: str | None) -> bool:
 def records(
     home: Home, where: Iterable[Condition] = (), on_damage: Callable[[HutchError], None] | None = None
 ) -> list[Record]:
-    found = [frozen.as_shown(stored) for _, stored in home.scan(on_damage)]
+    return select([frozen.as_shown(stored) for _, stored in home.scan(on_damage)], where)
+
+
+def everywhere(
+    home: Home, where: Iterable[Condition], on_fault: Callable[[HutchError], None]
+) -> list[Record]:
+    """With those of the hosts in the settings. `on_fault` hears of each host that is left out."""
+    where, found = list(where), {record.id: record for record in records(home, (), on_fault)}
+    named = {wanted for key, wanted in where if key == "host" and wanted is not None}
+    try:
+        if names := named - {"null"} if named else config.load().hosts:
+            from hutch.client.remote import hosts, survey
+
+            for record in survey.records([hosts.find(name) for name in names], on_fault, bool(named)):
+                if named or record.id not in found:  # machines may share a home
+                    found[record.id] = record
+    except HutchError as error:
+        on_fault(error)
+    return select(list(found.values()), where)
+
+
+def select(found: list[Record], where: Iterable[Condition]) -> list[Record]:
     for key, wanted in where:
         found = [record for record in found if _meets(record, key, wanted)]
     return sorted(found, key=urgency)

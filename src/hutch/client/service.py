@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Callable
-from typing import cast
 
-from hutch.client import ending
 from hutch.client.session import Session
 from hutch.model import limits
-from hutch.model.errors import Code, HutchError
+from hutch.model.errors import HutchError
 from hutch.wire.methods import Service, Start
 
 _TELL_EVERY = 5.0
@@ -60,12 +58,12 @@ def await_ready(session: Session, tell: Callable[[str], None] = lambda reason: N
 
 def check_started(session: Session) -> None:
     """A start that has failed leaves nothing behind, so that its name is free for the next try."""
-    if failure := session._link.read().failure:
-        code, message, hint = failure
+    if failure := session._standing().failure:
+        error = HutchError._of(failure)
         try:
-            ending.remove(session._link, force=True, keep_work=True)
+            session._discard_failed()
         except HutchError as refusal:
             if refusal.code != "wrong_state":
                 raise
-            hint += f"; {session.name} is kept: {refusal}"
-        raise HutchError(cast(Code, code), message, hint)
+            error.hint += f"; {session.name} is kept: {refusal}"
+        raise error

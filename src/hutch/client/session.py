@@ -4,15 +4,15 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Self, cast
 
 import msgspec
 
 from hutch.client import ending, frozen, handles, keeper_process, listing
 from hutch.client.handles import Request, Turn
-from hutch.client.link import Deadline, Ended, Link, Unanswered
-from hutch.model import limits
+from hutch.client.link import Deadline, Ended, Link, Standing, Unanswered
+from hutch.model import limits, records
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, STATES, Event, Record
 from hutch.model.screen import Screen
@@ -20,24 +20,40 @@ from hutch.store import files, journal
 from hutch.store.folder import CAST
 from hutch.store.home import Home
 from hutch.wire import methods
-from hutch.wire.connection import warn
+from hutch.wire.connection import Connection, warn
 
 if TYPE_CHECKING:
     from hutch.client.execute import Completed
+    from hutch.client.remote.hosts import Host
     from hutch.process.checks import Command
 
 
 def sessions(where: Mapping[str, str | None] | None = None) -> list["Session"]:
-    """All sessions, those that need you first.
+    """All sessions, those that need you first, with those of the settings' `hosts` that answer.
 
     `where` keeps those whose record fields or meta keys have the given values; None stands for any value.
     """
-    home = Home()
-    return [Session(home, each.id, each.name) for each in listing.records(home, (where or {}).items())]
+    found = listing.everywhere(Home(), (where or {}).items(), lambda fault: warn(fault.message))
+    return list(map(of, found))
+
+
+def of(record: Record, home: Home | None = None) -> "Session":
+    if record.host is None:
+        return Session(home or Home(), record.id, record.name)
+    from hutch.client.remote import hosts, session
+
+    return session.RemoteSession(hosts.find(record.host), record.id, record.name)
 
 
 def get(reference: str) -> "Session":
-    """The session with this name or id, or with this unique id prefix of four characters or more."""
+    """The session with this name or id, or with this unique id prefix of four characters or more.
+
+    `HOST:` in front looks on that machine.
+    """
+    if ":" in reference:
+        from hutch.client.remote import session
+
+        return session.get(reference)
     home = Home()
     folder, name = home.find(reference)
     return Session(home, folder.id, name)
@@ -46,9 +62,12 @@ def get(reference: str) -> "Session":
 class Session:
     """A handle on a session. It holds nothing open, and threads can share it.
 
-    `name` is the name that the session had when this handle was made or last renamed it. Leaving a
-    `with` block stops the session only if this handle came from `run(owned=True)` in this process.
+    `name` is the name that the session had when this handle was made or last renamed it, with `HOST:` in
+    front on another machine. Leaving a `with` block stops the session only if this handle came from
+    `run(owned=True)` in this process.
     """
+
+    _host: "Host | None" = None
 
     def __init__(self, home: Home, session_id: str, name: str) -> None:
         self.id = session_id
@@ -81,13 +100,22 @@ class Session:
         """The session as it is now, read from its file."""
         return self._bound(frozen.as_shown(self._link.read()))
 
+    def _standing(self) -> Standing:
+        stored = self._link.read()
+        stale = self._link.folder.warning(stored.record)
+        warning = (stale.code, stale.message, stale.hint) if stale else None
+        return Standing(stored.record, frozen.is_frozen(stored), stored.staged, stored.failure, warning)
+
+    def _connected(self, waits: bool = False) -> contextlib.AbstractContextManager[Connection]:
+        return self._link.connected(waits)
+
     def _bound(self, record: Record) -> Record:
-        record.requests = [handles.bind(Request, request, self._link) for request in record.requests]
+        record.requests = [handles.bind(Request, request, self) for request in record.requests]
         return record
 
     def requests(self) -> list[Request]:
         """The open requests."""
-        return [handles.bind(Request, each, self._link) for each in self.record().requests]
+        return cast(list[Request], self.record().requests)
 
     def explain(self) -> list[str]:
         """The evidence that decided the state, and what it overruled. Prose, with no promise of form."""
@@ -112,9 +140,9 @@ class Session:
         Returns once the agent has taken it, it is queued behind a turn, a dialog or a person's draft, or
         it is `undelivered`. A time-out leaves it queued. The same `idempotency_key` is the same turn.
         """
-        return self._send(text, idempotency_key, timeout)[0]
+        return handles.bind(Turn, self._send(text, idempotency_key, timeout)[0], self)
 
-    def _send(self, text: str, key: str | None, timeout: float | None) -> tuple[Turn, str | None]:
+    def _send(self, text: str, key: str | None, timeout: float | None) -> tuple[records.Turn, str | None]:
         limits.check_prompt(text)
         limits.check_key(key)
         query = methods.Send(text, key, timeout=Deadline(timeout).left())
@@ -131,24 +159,31 @@ class Session:
             if silence.sent:
                 silence.hint = f"the prompt may still be delivered if it wakes; {silence.hint}"
             raise
-        return handles.bind(Turn, sent.turn, self._link), sent.behind
+        return sent.turn, sent.behind
 
     def turn(self, number: int | None = None) -> Turn:
         """The turn with this id, or the last one."""
-        return handles.look_up(self._link, methods.TurnQuery(number))[0]
+        return handles.bind(Turn, self._look_up(number)[0], self)
+
+    def _look_up(
+        self, number: int | None, seen: list[str] | None = None, timeout: float | None = None
+    ) -> tuple[records.Turn, list[records.Request]]:
+        """With `seen`, once the turn has finished or a request that is not among those is open."""
+        query = methods.TurnQuery(number, wait=seen is not None, seen=seen or [], timeout=timeout)
+        return handles.look_up(self._link, query)
 
     def write(self, data: bytes) -> None:
         """Type these bytes, with no checks."""
-        self._type(data, ())
+        self._type(data, [])
 
     def keys(self, *keys: str, text: str = "") -> None:
         """Type `text`, then press named keys such as `Enter`, `Esc`, `C-c` and `Up`. There are no checks."""
-        self._type(text.encode(errors="surrogateescape"), keys)
+        self._type(text.encode(errors="surrogateescape"), list(keys))
 
-    def _type(self, data: bytes, keys: Iterable[str]) -> None:
+    def _type(self, data: bytes, keys: list[str]) -> None:
         if len(data) > limits.INPUT_BYTES:
             raise HutchError("usage", "the text is longer than 16 MiB", "type it in pieces")
-        self._link.call(methods.KEYS, methods.Keys(data, list(keys)))
+        self._link.call(methods.KEYS, methods.Keys(data, keys))
 
     def screen(self, history: int = 0, *, ansi: bool = False, cells: bool = False) -> Screen:
         """The screen, after up to `history` rows of scrollback. With no keeper, the last one saved."""
@@ -198,6 +233,11 @@ class Session:
             raise _ended_before(waited.record, f"it was {' or '.join(states)}")
         return self._bound(waited.record)
 
+    def _last_state(self, timeout: float | None = None) -> int:
+        """The number of the last `state` event. The time-out is for reaching another machine."""
+        with files.reporting("read the journal"):
+            return int(next(journal.read_backwards(self._link.folder, "state"), {"seq": 0})["seq"])
+
     def _wait_for_match(self, match: str, deadline: Deadline) -> Record:
         """The pattern runs here, where a slow one costs no session anything."""
         try:
@@ -232,7 +272,7 @@ class Session:
             with files.reporting("read the journal"):
                 for data in journal.read(self._link.folder, after):
                     after = data["seq"]
-                    yield _event(data)
+                    yield read_event(data)
             if silence:
                 raise silence
             if not follow:
@@ -250,15 +290,18 @@ class Session:
 
     def approve(self, request: str) -> Request:
         """Allow the request with this id, once."""
-        return handles.settle(self._link, methods.Settle(request, "approve"))
+        return handles.bind(Request, self._settle(methods.Settle(request, "approve")), self)
 
     def deny(self, request: str, message: str | None = None) -> Request:
         """Refuse the request with this id. `message` tells the agent why."""
-        return handles.settle(self._link, methods.Settle(request, "deny", message=message))
+        return handles.bind(Request, self._settle(methods.Settle(request, "deny", message=message)), self)
 
     def answer(self, request: str, choice: str) -> Request:
         """Choose one of the request's options, by id or label."""
-        return handles.settle(self._link, methods.Settle(request, "answer", choice=choice))
+        return handles.bind(Request, self._settle(methods.Settle(request, "answer", choice=choice)), self)
+
+    def _settle(self, answer: methods.Settle) -> records.Request:
+        return self._link.call(methods.SETTLE, answer)
 
     def interrupt(self, *, timeout: float | None = None) -> None:
         """End the running turn and mark queued ones `undelivered`. The session stays."""
@@ -296,9 +339,19 @@ class Session:
 
         A frozen keeper is woken instead, and one that does not answer is replaced.
         """
+        self._resume()
+
+    def _resume(self) -> list[str]:
+        """Returns warnings."""
         from hutch.client import start  # which makes Sessions, and so imports this module
 
-        start.resume(self)
+        return start.resume(self)
+
+    def _check_resumable(self) -> None:
+        from hutch.client import start
+
+        if not frozen.is_frozen(self._link.read()):
+            start.check_resumable(self)
 
     def reload(self) -> bool:
         """Move the session to this build and its cards, with no effect on its program.
@@ -337,7 +390,7 @@ class Session:
     @contextlib.contextmanager
     def _staying(self) -> Iterator[None]:
         """Within the block somebody is watching it, so it calls nobody."""
-        with self._link.connected() as connection:
+        with self._connected() as connection:
             connection.begin(methods.STAY, methods.Nothing())
             yield
 
@@ -361,13 +414,16 @@ class Session:
         """
         ending.remove(self._link, force)
 
+    def _discard_failed(self) -> None:
+        ending.remove(self._link, force=True, keep_work=True)
+
 
 def _ended_before(record: Record, what: str) -> HutchError:
     ended = Ended(record)
     return HutchError("ended", f"{record.name} ended ({record.state}) before {what}", ended.hint)
 
 
-def _event(data: dict[str, object]) -> Event:
+def read_event(data: dict[str, object]) -> Event:
     try:
         return msgspec.convert({**data, "data": data}, Event)
     except msgspec.ValidationError:  # a newer type may use a known field's name for something else

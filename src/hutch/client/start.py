@@ -50,6 +50,7 @@ def run(
     base: str | None = None,
     sandbox: bool = False,
     network: bool = True,
+    on: str | None = None,
     port: int | None = None,
     health: str | None = None,
     api_version: int | None = None,
@@ -66,6 +67,8 @@ def run(
 
     With `worktree` it runs in a new git worktree, on a new branch from the commit `base`. With `sandbox` it
     runs in a private clone behind walls, which without `network` also keep it offline.
+
+    `on` names another machine. `cwd` is then a path over there, and of the environment only `env` is sent.
 
     With `port` (0 for any free one) it is a service, and this returns once its own server listens there,
     answers `health`, and gives the major `api_version` at `version_path`. If it does not, or not within
@@ -86,6 +89,7 @@ def run(
         trust=trust,
         record=record,
         owned=owned,
+        on=on,
     )
     spec.workspace = want_workspace(worktree, base, sandbox, network)
     spec.service = service.specify(spec, port, health, api_version, version_path, timeout)
@@ -185,6 +189,7 @@ def specify(
     trust: bool = False,
     record: bool = False,
     owned: bool = False,
+    on: str | None = None,
 ) -> methods.Start:
     """Check all that can be checked before anything is made."""
     if on_request not in ("wait", "deny", "fail"):
@@ -198,18 +203,14 @@ def specify(
         limits.check_prompt(prompt)
     limits.check_size(size := size or limits.DEFAULT_SIZE)
     environment.check_variables(env)
-    directory, caller = checks.directory(cwd or "."), _caller_environment()
-    if lane == "pty":  # on another lane the card may name another program
-        _check_program(words[0], directory, env.get("PATH", caller.get("PATH")))
-    return methods.Start(
-        home=Home().path,
+    spec = methods.Start(
+        home="",
         command=words,
-        cwd=directory,
+        cwd=checks.text("the directory", cwd or "."),
         name=name,
         agent=agent,
-        parent=caller.get("HUTCH_SESSION") or None,
         size=size,
-        environment=caller,
+        environment={},
         extra_environment=dict(env),
         clean_environment=clean_env,
         meta=limits.merge_meta({}, meta),
@@ -219,7 +220,19 @@ def specify(
         trust=trust,
         record=record,
         owned=owned,
+        on=on,
     )
+    if on is None:
+        place_here(spec)
+    return spec
+
+
+def place_here(spec: methods.Start) -> None:
+    """Add what belongs to this machine and this process."""
+    spec.home, spec.cwd, spec.environment = Home().path, checks.directory(spec.cwd), _caller_environment()
+    spec.parent = spec.environment.get("HUTCH_SESSION") or None
+    if spec.lane == "pty":  # on another lane the card may name another program
+        _check_program(spec.command[0], spec.cwd, (spec.environment | spec.extra_environment).get("PATH"))
 
 
 def _check_program(program: str, directory: str, path: str | None) -> None:
@@ -277,6 +290,12 @@ class Start:
 @contextlib.contextmanager
 def starting(spec: methods.Start) -> Iterator[Start]:
     """Leaving the block before `finish` has returned undoes the start."""
+    if spec.on is not None:
+        from hutch.client.remote import start
+
+        with start.starting(spec) as remote:
+            yield cast(Start, remote)
+        return
     try:
         keeper = spares.pop() if spares else KeeperProcess()
     except OSError as error:

@@ -1,6 +1,6 @@
 """The one exception that leaves hutch, and the exit status of each of its codes."""
 
-from typing import Literal
+from typing import Literal, Self, cast
 
 Code = Literal[
     "usage",
@@ -33,6 +33,8 @@ Code = Literal[
     "forbidden",
     "busy",
     "connection",
+    "unreachable",
+    "hutch_missing",
     "protocol",
     "storage",
     "internal",
@@ -54,6 +56,8 @@ _EXIT_STATUS = {
     "interrupted": 130,
 }
 
+Fault = tuple[str, str, str]  # an error as data: its code, message and hint
+
 
 class HutchError(Exception):
     """Any failure. `code` is for programs, `message` gives the cause and `hint` the cure."""
@@ -66,6 +70,10 @@ class HutchError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+    @classmethod
+    def _of(cls, fault: Fault) -> Self:
+        return cls(cast(Code, fault[0]), *fault[1:])
 
 
 def exit_status(error: HutchError) -> int:

@@ -52,6 +52,13 @@ GIT_SECONDS, GIT_BYTES = 3600, 256 * MIB  # for one git command on a workspace
 DIFF_BYTES = 32 * MIB
 EXEC_BYTES = 256 * MIB  # of each stream that `Session.exec` collects
 RISKS_SHOWN = 20  # in a refusal to remove a workspace
+HOSTS = 64
+CONNECT_SECONDS = 20  # for a host to answer
+SILENCE_SECONDS = 20  # of a bridge that is at work, and should show it every 5 s; then the link is dead
+RECONNECT_SECONDS = 3600  # for which a wait or an attach tries to get its host back
+LISTING_SECONDS = 3  # for a host to answer `ls`, unless the settings give it more
+SHARED_SECONDS = 600  # for which ssh keeps a connection that nothing uses
+PROFILE_SECONDS = 10  # for the login shell of a host to give its environment
 MAX_SECONDS = 10**9  # what a socket's time-out can hold
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")

@@ -4,10 +4,10 @@ Values such as `state` are typed `str`: the lists may grow, and this build must 
 """
 
 import time
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct, field
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 STATES = ("starting", "working", "blocked", "idle", "unknown", "running", "exited", "lost")
 ENDED = ("exited", "lost")
@@ -46,6 +46,9 @@ class Request(Struct, frozen=True, kw_only=True):
     tool: str | None = None
     input: Any = None
     options: list[Option] = []
+
+    def moved_to(self, host: str) -> Self:
+        return replace(self, session=f"{host}:{self.session}")
 
 
 class TurnError(Struct, frozen=True):
@@ -128,6 +131,15 @@ class Record(Struct, kw_only=True):
     workspace: Workspace | None = None
     exit_code: int | None = None
     signal: int | None = None
+
+    @property
+    def address(self) -> str:
+        """What names it from this machine: its name, or HOST:NAME."""
+        return f"{self.host}:{self.name}" if self.host else self.name
+
+    def move_to(self, host: str) -> Self:
+        self.host, self.requests = host, [request.moved_to(host) for request in self.requests]
+        return self
 
 
 class Event(Struct, frozen=True, kw_only=True):

@@ -1,8 +1,6 @@
 """The files that users type: where they are, and reading them. A failure is a ValueError with the cause."""
 
-import json
 import os
-import tomllib
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,6 +32,8 @@ def read(path: str) -> str:
 
 
 def parse_json(text: str) -> Any:
+    import json
+
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -43,6 +43,8 @@ def parse_json(text: str) -> Any:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
+    import tomllib  # here, since `ls` mostly finds no settings to read
+
     try:
         return tomllib.loads(text)
     except RecursionError:

@@ -8,7 +8,6 @@ from typing import Any, Literal, TypeVar
 from msgspec import Struct
 from starlette.requests import HTTPConnection
 
-from hutch.client.session import Session
 from hutch.model.errors import HutchError
 from hutch.web.hub import Hub
 
@@ -86,6 +85,6 @@ class Call:
         reason = self._dismissal.result() if self._dismissal.done() else "the client hung up"
         raise HutchError("interrupted", reason, "the session goes on untouched; connect again")
 
-    async def wait(self, session: Session, work: Callable[[], T]) -> T:
+    async def wait(self, work: Callable[[], T]) -> T:
         """A verb that may wait for ever."""
-        return await self.while_wanted(self.threads.wait(session, work))
+        return await self.while_wanted(self.threads.wait(work))

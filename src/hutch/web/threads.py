@@ -1,58 +1,16 @@
 """Runs the client's blocking verbs in threads."""
 
 import asyncio
-import contextlib
-import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from hutch.client.link import Link
-from hutch.client.session import Session
+from hutch.client.cut import Cut
 from hutch.model import limits
 from hutch.model.errors import HutchError
-from hutch.store.folder import Folder
-from hutch.wire.connection import Connection
 
 T = TypeVar("T")
-
-
-class _Abandoned(Exception):
-    """Nobody wants the answer any more."""
-
-
-class _CuttableLink(Link):
-    """Another thread can end its calls. The keeper then drops them, as for any client that has gone."""
-
-    def __init__(self, folder: Folder) -> None:
-        super().__init__(folder)
-        self._lock = threading.Lock()  # so that a descriptor is never shut down after it was closed
-        self._open: socket.socket | None = None
-        self._is_cut = False
-
-    @contextlib.contextmanager
-    def connected(self, waits: bool = False) -> Iterator[Connection]:
-        with super().connected(waits) as connection:
-            with self._lock:
-                if self._is_cut:
-                    raise _Abandoned
-                self._open = connection.socket
-            try:
-                yield connection
-            except OSError:
-                if self._is_cut:
-                    raise _Abandoned from None
-                raise
-            finally:
-                with self._lock:
-                    self._open = None
-
-    def cut(self) -> None:
-        with self._lock, contextlib.suppress(OSError):
-            self._is_cut = True
-            if self._open:
-                self._open.shutdown(socket.SHUT_RDWR)
 
 
 class Threads:
@@ -90,10 +48,15 @@ class Threads:
         future.add_done_callback(lambda _: self._free.release())
         return await asyncio.wrap_future(future)
 
-    async def wait(self, session: Session, work: Callable[[], T]) -> T:
-        """An endless call on this handle, which ends when the task is cancelled."""
-        session._link = link = _CuttableLink(session._link.folder)
+    async def wait(self, work: Callable[[], T]) -> T:
+        """An endless call, which ends when the task is cancelled."""
+
+        def cuttably() -> T:
+            with cut:
+                return work()
+
+        cut = Cut()
         try:
-            return await self.endless(work)
+            return await self.endless(cuttably)
         finally:
-            link.cut()
+            cut.cut()

@@ -86,7 +86,7 @@ async def screen(call: Call, session: Session, query: shapes.ScreenQuery) -> Scr
 async def send(call: Call, session: Session, body: shapes.Send) -> Turn:
     """Give the agent a prompt. Answers once the agent has taken it, or it is queued."""
     return await call.wait(
-        session, lambda: session.send(body.text, idempotency_key=body.idempotency_key, timeout=body.timeout)
+        lambda: session.send(body.text, idempotency_key=body.idempotency_key, timeout=body.timeout)
     )
 
 
@@ -97,7 +97,7 @@ async def turn(call: Call, session: Session, query: shapes.TurnQuery) -> Turn:
         raise HutchError("usage", f"{given[:80]!r} is not a turn", "give its number, or `last`")
     number = None if given == "last" else int(given)
     if query.wait:
-        return await call.wait(session, lambda: session.turn(number).wait(query.timeout))
+        return await call.wait(lambda: session.turn(number).wait(query.timeout))
     if query.timeout is not None:
         raise HutchError("usage", "a time-out needs a wait", "add wait=true")
     return await call.threads.short(lambda: session.turn(number))
@@ -108,7 +108,7 @@ async def wait(call: Call, session: Session, body: shapes.Wait) -> Record:
     """Wait for a state, for text on the screen, or until the session has settled."""
     if body.match is not None:
         return await call.while_wanted(matching.wait(call.threads, session, body))
-    return await call.wait(session, lambda: session.wait(*body.states, timeout=body.timeout))
+    return await call.wait(lambda: session.wait(*body.states, timeout=body.timeout))
 
 
 @routes.route("POST", ONE + "/keys", access="owner")

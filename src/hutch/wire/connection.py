@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import socket
 import time
 from collections.abc import Callable
@@ -20,11 +21,23 @@ _READ_BYTES = 1 << 16
 
 
 @functools.lru_cache(maxsize=256)
-def warn(text: str) -> None:
+def _log(text: str) -> None:
     """Once for each text. It goes to standard error, unless the host program has set up logging."""
     import logging
 
     logging.getLogger("hutch").warning("hutch: %s", one_line(text))
+
+
+class _Warnings:
+    def __init__(self) -> None:
+        self.tell: Callable[[str], None] = _log  # a bridge passes them on instead
+
+
+warnings = _Warnings()
+
+
+def warn(text: str) -> None:
+    warnings.tell(text)
 
 
 class Connection:
@@ -34,6 +47,7 @@ class Connection:
     def __init__(self, link: socket.socket, pulse: Pulse | None = None, cure: str = gate.cure()) -> None:
         self.socket = link
         self.pulse = pulse or Pulse(0, None)
+        self.ssh_auth_sock = os.environ.get("SSH_AUTH_SOCK")  # as seen from the keeper's machine
         self._cure = cure
         self._lines = LineReader()
         self._calls = 0

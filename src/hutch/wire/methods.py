@@ -91,6 +91,7 @@ class Start(Struct, kw_only=True):
     owned: bool = False  # it ends when the starter's process does
     service: Service | None = None
     workspace: Wanted | None = None  # on a resume the keeper sets it, from the record
+    on: str | None = None  # the host that is to start it. Until it gets there, `cwd` is as it was given
     resume: str | None = None  # the id of the session to bring back
 
 

@@ -1,0 +1,135 @@
+"""Calls to a host: on a bridge that is already there if one is free, and again after the link dropped."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from hutch.client import cut, remote
+from hutch.client.link import Deadline
+from hutch.client.remote import protocol, ssh
+from hutch.client.remote.failures import Dropped, Unreachable
+from hutch.client.remote.hosts import Host
+from hutch.client.remote.pipes import Pipe
+from hutch.model import limits
+from hutch.model.errors import HutchError
+from hutch.wire.connection import warn
+
+T = TypeVar("T")
+
+_IDLE_PIPES = 2  # for each host; sshd allows ten on one connection
+_IDLE_SECONDS = protocol.IDLE_SECONDS / 4
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_ANSWER_ALLOWANCE = 5.0  # on top of a time-out that the far end keeps
+
+_lock = threading.Lock()
+_idle: dict[tuple[int, Host], list[tuple[float, Pipe]]] = {}  # by pid, since a fork must not share one
+
+
+def connect(host: Host, patience: float = limits.CONNECT_SECONDS, ask: bool = False) -> Pipe:
+    """A pipe with no call on it, which is the caller's to close or to `release`."""
+    while True:
+        with _lock:
+            if not (idle := _idle.get((os.getpid(), host))):
+                break
+            since, pipe = idle.pop()
+        if time.time() - since < _IDLE_SECONDS and pipe.is_usable():  # a clock that counts a laptop's sleep
+            return pipe
+        pipe.close()
+    try:
+        return Pipe(host, patience)
+    except Unreachable as error:
+        if not (ask and remote.may_ask and error.wants_user and ssh.log_in(host)):
+            raise
+    return Pipe(host, patience)
+
+
+def release(pipe: Pipe) -> None:
+    with _lock:
+        if keep := len(idle := _idle.setdefault((os.getpid(), pipe.host), [])) < _IDLE_PIPES:
+            idle.append((time.time(), pipe))
+    if not keep:
+        pipe.close()
+
+
+@contextlib.contextmanager
+def borrowed(host: Host, patience: float = limits.CONNECT_SECONDS, ask: bool = False) -> Iterator[Pipe]:
+    pipe = connect(host, patience, ask)
+    try:
+        yield pipe
+    except BaseException:  # its call may still be running
+        pipe.close()
+        raise
+    release(pipe)
+
+
+class Outage:
+    """Paces the tries at a host that was lost, until `deadline`, or until it has been away for too long."""
+
+    def __init__(
+        self, deadline: Deadline, limit: float = limits.RECONNECT_SECONDS, tells: bool = True
+    ) -> None:
+        self._deadline, self._limit, self._tells = deadline, limit, tells
+        self._since: float | None = None
+        self._pause = _FIRST_PAUSE
+
+    def over(self) -> None:
+        self._since = None
+
+    def patience(self) -> float:
+        """For one try to connect."""
+        left = self._deadline.left()
+        return (
+            limits.CONNECT_SECONDS if left is None else min(left + _ANSWER_ALLOWANCE, limits.CONNECT_SECONDS)
+        )
+
+    def sit_out(self, error: Unreachable) -> None:
+        """Returns when it is time for the next try."""
+        now, left = time.monotonic(), self._deadline.left()
+        if self._since is None:
+            self._since = now
+        if left == 0:
+            raise HutchError("timeout", f"timed out: {error.message}", error.hint) from None
+        if now - self._since > self._limit or error.wants_user:
+            raise error
+        if self._tells and now - self._since > 1:
+            warn(f"{error.message}; trying again")
+        # A link that drops at once, every time, must not be tried at full speed.
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE, max(now - self._since, _FIRST_PAUSE))
+        cut.pause(min(self._pause, left or self._pause))
+
+
+def call(host: Host, name: str, kind: type[T] | Any, /, **arguments: Any) -> T:
+    """An argument named `timeout` counts down across the tries."""
+    rule, deadline = protocol.CALLS[name], Deadline(arguments.get("timeout"))
+    outage = Outage(deadline, limits.RECONNECT_SECONDS if rule.waits else limits.CONNECT_SECONDS)
+    sent = False
+    while True:
+        began = None
+        try:
+            with borrowed(host, outage.patience(), ask=name == "find") as pipe:
+                began, left = time.monotonic(), deadline.left()
+                pipe.begin(name, **arguments | ({} if left is None else {"timeout": left}))
+                return pipe.result(kind, None if left is None else began + left + _ANSWER_ALLOWANCE)
+        except Unreachable as error:
+            sent |= isinstance(error, Dropped)
+            if rule.again == "never" and sent:
+                error.hint = "it may or may not have been done; look before you repeat it"
+            if rule.again == "never" or not (sent or rule.again == "always"):
+                raise
+            if began is not None and rule.waits and time.monotonic() - began > protocol.BEAT_SECONDS:
+                outage.over()
+            outage.sit_out(error)
+
+
+def when_back(lost: HutchError, ask: Callable[[], T]) -> T:
+    outage = Outage(Deadline(None), tells=False)
+    while isinstance(lost, Unreachable):
+        outage.sit_out(lost)
+        try:
+            return ask()
+        except HutchError as error:
+            lost = error
+    raise lost

@@ -1,0 +1,158 @@
+"""What `hutch bridge` does for each call. Their modules load on first use, since every `ls` starts one."""
+
+import functools
+import gc
+import os
+import select
+import types
+import typing
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from hutch.client import listing
+from hutch.client.remote import protocol
+from hutch.client.remote.far import Bridge, too_old
+from hutch.model.errors import Fault, HutchError
+from hutch.model.records import Record
+from hutch.store.home import Home
+
+if TYPE_CHECKING:
+    from hutch.client.session import Session
+
+Address = tuple[str, str]  # a session's id and name
+
+
+def main() -> int:
+    gc.freeze()
+    gc.enable()
+    Bridge().serve(_function)
+    return 0
+
+
+def _function(name: str) -> Callable[..., object]:
+    if name.startswith("session."):
+        return functools.partial(_verb, next(v for v in protocol.VERBS if name == f"session.{v.lstrip('_')}"))
+    if name in _CALLS:
+        return functools.partial(_checked, _CALLS[name])
+    from hutch.client.remote import far_start
+
+    return functools.partial(_checked, far_start.CALLS[name])
+
+
+def _checked(function: Callable[..., object], first: object, /, **arguments: object) -> object:
+    kinds = typing.get_type_hints(function) if isinstance(function, types.FunctionType) else {}
+    if unknown := arguments.keys() - kinds.keys():
+        raise too_old(f"the option {min(unknown)!r:.80}")
+    return function(first, **{name: msgspec.convert(value, kinds[name]) for name, value in arguments.items()})
+
+
+def _session(bridge: Bridge, address: Address) -> "Session":
+    from hutch.client.session import Session
+    from hutch.wire import connection
+
+    if not address[0].isalnum():
+        raise HutchError("not_found", f"{address[0]!r:.80} is no session's id", "`hutch ls` lists them")
+    connection.warnings.tell = functools.partial(bridge.notify, "warn")
+    return Session(Home(), *address)
+
+
+def _verb(verb: str, bridge: Bridge, /, session: object, **arguments: object) -> object:
+    found = _session(bridge, msgspec.convert(session, Address))
+    if verb == "_resume":
+        from hutch.client.remote import login
+
+        login.adopt_environment()
+    return _checked(getattr(type(found), verb), found, **arguments)
+
+
+def _list(_: Bridge) -> tuple[list[Record], list[Fault]]:
+    faults: list[HutchError] = []
+    return listing.records(Home(), (), faults.append), [(e.code, e.message, e.hint) for e in faults]
+
+
+def _find(_: Bridge, reference: str) -> Address:
+    folder, name = Home().find(reference)
+    return folder.id, name
+
+
+def _watch(bridge: Bridge) -> None:
+    from hutch.client.watch import Changes, Watch
+
+    with Watch() as watch:
+        bridge.notify("item", Changes(watch.listed()))
+        while True:
+            select.select([] if watch.descriptor is None else [watch.descriptor], [], [], watch.left())
+            if (changes := watch.update()) != Changes():
+                bridge.notify("item", changes)
+
+
+def _wait(
+    bridge: Bridge,
+    session: Address,
+    states: list[str],
+    match: str | None,
+    since: int | None,
+    timeout: float | None,
+) -> Record:
+    """A state that came and went after the event `since`, while the link was down, counts too."""
+    found = _session(bridge, session)
+    if since is not None and match is None and (record := found.record()).state not in states:
+        for event in found.events(since, follow=False):
+            if event.type == "state" and event.state in states:
+                past = {"state": event.state, "source": event.source, "needs": event.needs}
+                return msgspec.structs.replace(record, changed=event.time, requests=[], **past)
+    return found.wait(*states, match=match, timeout=timeout)
+
+
+def _events(bridge: Bridge, session: Address, after: int, follow: bool, timeout: float | None) -> None:
+    bridge.notify("item", None)
+    for event in _session(bridge, session).events(after, follow=follow, timeout=timeout):
+        bridge.notify("item", event.data)
+
+
+def _cast(bridge: Bridge, session: Address) -> None:
+    for line in _session(bridge, session)._cast():
+        bridge.notify("item", line)
+
+
+def _exec(bridge: Bridge, session: Address, command: list[str], timeout: float | None) -> int:
+    from hutch.client import execute
+
+    def pass_on(stream: int, data: bytes) -> None:
+        bridge.notify("item", (stream, data))
+
+    found, bridge.input_may_end = _session(bridge, session), True
+    bridge.notify("item", None)
+    return execute.relay(found, command, stdin=bridge.input, on_output=pass_on, timeout=timeout)
+
+
+def _connect(bridge: Bridge, session: Address) -> None:
+    with _session(bridge, session)._connected() as connection:
+        bridge.become(connection.socket.fileno())
+
+
+def _tunnel(bridge: Bridge, port: int) -> None:
+    import socket
+
+    try:
+        link = socket.create_connection(("localhost", port))
+    except (OSError, OverflowError) as error:
+        message = f"nothing answers on port {port}: {getattr(error, 'strerror', None) or error}"
+        raise HutchError("connection", message, "start the server, or give its port") from None
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    bridge.become(os.dup(link.fileno()))
+
+
+_CALLS: dict[str, Callable[..., Any]] = {
+    "list": _list,
+    "find": _find,
+    "watch": _watch,
+    "wait": _wait,
+    "events": _events,
+    "cast": _cast,
+    "exec": _exec,
+    "connect": _connect,
+    "tunnel": _tunnel,
+}
