@@ -186,3 +186,12 @@ def test_a_wrong_host_is_named_and_hides_no_local_session(cli, text, named):
 def test_a_host_is_never_taken_for_an_option(cli):
     with raises("usage"):
         hutch.get("-oProxyCommand=x:fix")
+
+
+def test_doctor_tries_each_host(cli, network):
+    from hutch.client.doctor import hosts
+
+    settings('hosts = ["far", "far2", "far3"]')
+    network["far2"].set_hutch(None)
+    network["far3"].link.refuse()
+    assert [finding.code for finding in hosts.check(None)] == ["ok", "host_unusable", "host_away"]

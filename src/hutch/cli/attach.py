@@ -129,13 +129,14 @@ class Tour:
 
     def rejoin(self, session: Session, error: HutchError) -> Ending:
         """After an attach has failed, and the terminal is as it was: only a dropped link is waited out."""
-        while error.code == "unreachable" and not session._owner:
+        while error.code == "unreachable" and session._host and not session._owner:
             from hutch.client.remote import calling
 
             output.note(f"{error.message}; reconnecting. {session.name} goes on, and Ctrl-C gives up")
-            if (record := calling.when_back(error, session.record)).state in ENDED:
-                return Ending(record.state, record.exit_code, record.signal)
+            calling.await_return(session._host, error)
             try:
+                if (record := session.record()).state in ENDED:
+                    return Ending(record.state, record.exit_code, record.signal)
                 return self._attach(session)
             except HutchError as again:
                 error = again

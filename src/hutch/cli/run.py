@@ -224,9 +224,7 @@ def _attach(spec: Start, finish: _Finish, keep_size: bool) -> tuple[Session, End
     if spec.on is not None:
         from hutch.client.remote import calling, hosts
 
-        calling.release(
-            calling.connect(hosts.find(spec.on), ask=True)
-        )  # while ssh can still use the terminal
+        calling.reach(hosts.find(spec.on))
     started = None
     try:
         with attach.raw_terminal() as terminal, contextlib.ExitStack() as stack:

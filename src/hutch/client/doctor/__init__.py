@@ -6,7 +6,7 @@ To add a check, write a function that yields findings, and list it in CHECKS.
 import functools
 from collections.abc import Callable, Iterable
 
-from hutch.client.doctor import agents, folders, installation, logout, sandbox, sessions, workspaces
+from hutch.client.doctor import agents, folders, hosts, installation, logout, sandbox, sessions, workspaces
 from hutch.client.doctor.finding import Finding, fault, warning
 from hutch.client.doctor.patience import at_once
 from hutch.model.errors import HutchError
@@ -27,6 +27,7 @@ CHECKS: dict[str, Check] = {
     "workspaces": workspaces.check,
     "leftovers": sessions.check_leftovers,
     "sandbox": sandbox.check,
+    "hosts": hosts.check,
     "logout": logout.check,
 }
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from hutch.client import cut, remote
@@ -124,12 +124,17 @@ def call(host: Host, name: str, kind: type[T] | Any, /, **arguments: Any) -> T:
             outage.sit_out(error)
 
 
-def when_back(lost: HutchError, ask: Callable[[], T]) -> T:
+def reach(host: Host) -> None:
+    """Connect now, while ssh may still use the terminal to ask for a password."""
+    release(connect(host, ask=True))
+
+
+def await_return(host: Host, lost: HutchError) -> None:
     outage = Outage(Deadline(None), tells=False)
     while isinstance(lost, Unreachable):
         outage.sit_out(lost)
         try:
-            return ask()
+            return reach(host)
         except HutchError as error:
             lost = error
     raise lost

@@ -135,14 +135,14 @@ class Pipe:
 
     def begin(self, name: str, /, **arguments: object) -> None:
         if not protocol.CALLS[name].exempt:
-            self._check_versions()
+            self.check_versions()
         try:
             line = messages.line(id=1, method=name, params=arguments)
         except (TypeError, OverflowError) as error:
             raise HutchError("usage", f"an argument is of the wrong type: {error}", "correct it") from None
         self.send(line)
 
-    def _check_versions(self) -> None:
+    def check_versions(self) -> None:
         name = self.host.name
         hint = f"install one release of hutch here and on {name}"
         if skew := gate.find_skew(self.greeting.versions, we="client", they=f"host {name}", hint=hint):
