@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from bench.families import acp, echo, flood, listing, memory, reload, screen, start, status, web
+from bench.families import acp, echo, flood, hosts, listing, memory, reload, screen, start, status, web
 from bench.lab import Lab
 from bench.report import Row
 
@@ -21,6 +21,7 @@ FAMILIES = {
     "screen": Family(screen.measure, "reading the screen from Python, against tmux", needs_tmux=True),
     "status": Family(status.measure, "from a program's status report to a waiter"),
     "ls": Family(listing.measure, "`hutch ls` with 1 session and with 200"),
+    "hosts": Family(hosts.measure, "`hutch ls` over five ssh hosts, against one"),
     "run": Family(start.measure, "`hutch run -d`"),
     "reload": Family(reload.measure, "the pause during `hutch reload`"),
     "memory": Family(memory.measure, "a keeper's memory and wake-ups"),

@@ -36,6 +36,8 @@ COMMANDS = {
     "report": "report",
     "exec": "workspace",
     "diff": "workspace",
+    "forward": "forward",
+    "open": "open",
     "agents": "agents",
     "install": "install",
     "serve": "serve",

@@ -312,6 +312,15 @@ class Session:
         limits.check_size((cols, rows))
         self._link.call(methods.RESIZE, methods.Resize((cols, rows)))
 
+    def forward(self, port: int, local: int | None = None) -> contextlib.AbstractContextManager[int]:
+        """Within the block, a port on 127.0.0.1 leads to `port` on the session's machine.
+
+        The block is given that port: `local`, which is `port` by default. 0 picks a free one.
+        """
+        from hutch.client.forward import forwarding
+
+        return forwarding(self.record(), port, local, lambda error: warn(f"{error.message}; {error.hint}"))
+
     def rename(self, name: str) -> None:
         limits.check_name(name)
         try:
