@@ -19,7 +19,8 @@ ALLOW_TOOLS = {
 }
 
 
-def start(stage, agent, lane):
+def prepare(stage, agent, lane):
+    """Returns the lane without its transport."""
     stage.prepare(agent)
     lane, _, transport = lane.partition("-")
     if transport:
@@ -28,12 +29,12 @@ def start(stage, agent, lane):
         (cards / "codex.toml").write_text(f'[rpc]\ntransport = "{transport}"\n')
     if lane != "pty":
         stage.argv = [agent, *(ALLOW_TOOLS[agent] if lane == "cli" else [])]
-    stage.launch("--lane", lane)
+    return lane
 
 
 @pytest.mark.parametrize(("agent", "lane"), LANES)
 def test_the_same_verbs(stage, agent, lane):
-    start(stage, agent, lane)
+    stage.launch("--lane", prepare(stage, agent, lane))
     prompt = 'mock:text:one\n-- "quoted" {prompt} $HOME 終端'
     assert stage.cli("send", "a", "--wait", prompt).stdout == "MOCK_ANSWER one\n"
     assert stage.heard("one").prompt.strip().endswith(prompt)

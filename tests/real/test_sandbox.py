@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.real.test_lanes import ALLOW_TOOLS
+from tests.real.test_lanes import LANES, prepare
 from tests.rig.agents import AGENTS
 from tests.support import eventually
 
@@ -14,7 +14,7 @@ def start(stage, *flags):
     identity = ["-c", "user.name=Ada", "-c", "user.email=ada@example.org"]
     subprocess.run(["git", *identity, "commit", "-q", "--allow-empty", "-m", "first"], check=True)
     before = home_files(stage)
-    stage.launch("--sandbox", "--trust", *flags)
+    stage.launch("--sandbox", *flags)
     stage.wait("idle")
     return before
 
@@ -41,23 +41,28 @@ def test_an_agent_works_in_the_sandbox(stage, agent, pytestconfig):
     brief = pytestconfig.getoption("--brief")
     stage.prepare(agent)
     stage.argv += ["--skip-trust"] * (brief and agent == "gemini")  # once trusted, it starts all over again
-    before = start(stage)
+    before = start(stage, "--trust")
     assert use_a_tool(stage, approve=True)
     assert not stage.made("one")
     assert stage.record()["hooks"] == ("off" if agent == "gemini" else "ok")
     eventually(lambda: stage.record()["usage"]["output"], "the usage, which three have only in a transcript")
+    if not brief:
+        stage.cli("resize", "a", "90x30")
+        stage.see(r"(?m)^ *╹?[─▀]{70,90}$|^›")
+        turn = stage.send("mock:hold:cut")
+        stage.heard("cut", held=True)
+        stage.cli("keys", "a", *(stage.ESCAPE[agent] if agent == "opencode" else ["C-c"]))  # which would quit
+        assert stage.result(turn)["status"] == "interrupted"
     if agent in ("claude", "codex") or not brief:
         stage.cli("reload", "a")
         resume(stage)
     assert home_files(stage) == before
 
 
-@pytest.mark.parametrize(
-    ("agent", "lane"), [*((agent, lane) for lane in ("acp", "cli") for agent in AGENTS), ("codex", "rpc")]
-)
+@pytest.mark.parametrize(("agent", "lane"), [each for each in LANES if each[1] != "pty"])
 def test_the_other_lanes_work_in_the_sandbox(stage, agent, lane):
-    stage.prepare(agent)
-    stage.argv = [agent, *(ALLOW_TOOLS[agent] if lane == "cli" else [])]
+    lane = prepare(stage, agent, lane)
+    stage.argv += ["--skip-trust"] * (agent == "gemini")  # the clone is new to it, and it cannot ask here
     before = start(stage, "--lane", lane)
     assert use_a_tool(stage, approve=lane != "cli") or (agent, lane) == ("codex", "cli")
     stage.cli("reload", "a")
