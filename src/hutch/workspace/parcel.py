@@ -1,0 +1,319 @@
+"""A project in one file: its branch's history, what is staged, and the files as they are.
+
+The file is a line of JSON and then a git pack. The index and the working files travel as two commits on top
+of HEAD, as in a stash. They are made with an index and an object store of their own, so packing writes
+nothing in the user's repository.
+"""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, NamedTuple
+
+import msgspec
+
+from hutch.model import limits
+from hutch.model.errors import HutchError
+
+SENT = "refs/hutch/sent"  # in the copy: the files as they arrived
+_FORMAT = 1
+_SHOWN = 3  # paths in one warning
+# Each of these would run a program or write a file beside the user's index.
+_QUIET = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.safecrlf=false")
+# A fixed author and time: the user may have set no name, and the same files give the same commit.
+_AUTHOR = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "hutch"), ("EMAIL", "hutch@localhost"), ("DATE", "@0 +0000"))
+}
+
+
+class Project(NamedTuple):
+    root: str
+    subdirectory: str  # where in it the caller stands; empty at the top
+    branch: str | None  # None on a detached HEAD
+    head: str | None  # None before the first commit
+
+
+class Label(msgspec.Struct):
+    """Names are bytes, since git's need not be text."""
+
+    format: int
+    hash: str
+    branch: bytes | None
+    head: str | None
+    staged: str
+    sent: str
+    subdirectory: bytes
+    tags: list[tuple[bytes, str]]
+    shallow: list[str]
+
+
+class Parcel(NamedTuple):
+    file: IO[bytes]
+    size: int
+    sha256: str
+    warnings: list[str]
+
+
+class Unpacked(NamedTuple):
+    branch: str | None
+    base: str  # the commit that holds the files as they arrived
+    subdirectory: str
+
+
+class _Git:
+    def __init__(self, directory: str, cure: str, *settings: str, variables: Mapping[str, str] = {}) -> None:
+        self._directory, self._cure = directory, cure
+        self._options = [word for setting in (*_QUIET, *settings) for word in ("-c", setting)]
+        # Inside a git hook, GIT_DIR and its like point at another repository.
+        inherited = {k: v for k, v in os.environ.items() if k[:4] != "GIT_" or k.startswith("GIT_CONFIG")}
+        self._environment = inherited | _AUTHOR | {"GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C", **variables}
+
+    def run(
+        self, *words: str, feed: bytes | IO[bytes] = b"", into: IO[bytes] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        try:
+            return subprocess.run(
+                ["git", *self._options, *words],
+                cwd=self._directory,
+                env=self._environment,
+                input=feed if isinstance(feed, bytes) else None,
+                stdin=None if isinstance(feed, bytes) else feed,
+                stdout=into or subprocess.PIPE,
+                stderr=subprocess.PIPE,
+            )
+        except OSError as error:
+            raise HutchError(
+                "start_failed", f"cannot run git: {error.strerror}", "--sync needs git on both machines"
+            ) from None
+
+    def __call__(self, *words: str, feed: bytes | IO[bytes] = b"", into: IO[bytes] | None = None) -> str:
+        done = self.run(*words, feed=feed, into=into)
+        if done.returncode:
+            said = "; ".join(done.stderr.decode(errors="replace").strip().splitlines()[:3])
+            raise HutchError("start_failed", f"git {words[0]} failed: {said[:1024]}", self._cure)
+        return os.fsdecode(done.stdout or b"").removesuffix("\n")
+
+    def ask(self, *words: str) -> str | None:
+        """For a question whose answer may be "there is none"."""
+        done = self.run(*words)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def entries(self, command: str, *words: str, feed: bytes = b"") -> list[str]:
+        return self(command, "-z", *words, feed=feed).split("\0")[:-1]
+
+    def path(self, name: str) -> str:
+        return os.path.join(self._directory, self("rev-parse", "--git-path", name))
+
+
+def find(directory: str) -> Project:
+    """The project around this directory, if it can be sent. This is quick, whatever its size."""
+    git = _Git(directory, "see what `git status` says there")
+    inside = git.run("rev-parse", "--is-inside-work-tree")
+    if inside.stdout == b"false\n" or b"not a git repository" in inside.stderr:
+        raise HutchError(
+            "usage",
+            f"--sync sends a git project, and {directory} is not in one",
+            "run `git init` there (no commit is needed), or name the project with -C",
+        )
+    root = git("rev-parse", "--show-toplevel")
+    if conflicts := _Git(root, "").entries("ls-files", "--unmerged"):
+        paths = sorted({entry.partition("\t")[2] for entry in conflicts})
+        raise HutchError(
+            "wrong_state",
+            f"the project has unresolved conflicts, in {_some(paths)}",
+            "resolve them and `git add` the files, or abort the merge or rebase",
+        )
+    branch = git.ask("symbolic-ref", "--quiet", "HEAD")
+    return Project(
+        root,
+        git("rev-parse", "--show-prefix").removesuffix("/"),
+        branch and branch.removeprefix("refs/heads/"),
+        git.ask("rev-parse", "--quiet", "--verify", "HEAD"),
+    )
+
+
+@contextlib.contextmanager
+def pack(project: Project) -> Iterator[Parcel]:
+    """The parcel is a file with no name, open at its start."""
+    with contextlib.ExitStack() as stack:
+        try:
+            file = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+            with tempfile.TemporaryDirectory(prefix="hutch-parcel-") as scratch:
+                warnings = _write(project, scratch, file)
+            size = file.seek(0, os.SEEK_END)
+            _check_size(size, "packed", "send a clone with less history: `git clone --depth 1`")
+            file.seek(0)
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            file.seek(0)
+        except OSError as error:
+            raise HutchError(
+                "storage", f"cannot pack the project: {error}", "set TMPDIR to a directory with room for it"
+            ) from None
+        yield Parcel(file, size, digest, warnings)
+
+
+def _write(project: Project, scratch: str, file: IO[bytes]) -> list[str]:
+    cure = "mend that, or have git ignore the file; packing also needs room in TMPDIR"
+    theirs = _Git(project.root, cure)
+    os.makedirs(f"{scratch}/objects")
+    os.symlink(theirs.path("objects"), f"{scratch}/theirs")  # a list of alternates is split at colons
+    with contextlib.suppress(FileNotFoundError):
+        shutil.copy2(theirs.path("index"), f"{scratch}/index")  # git judges its entries by its time
+    git = _Git(
+        project.root,
+        cure,
+        f"lfs.storage={scratch}/lfs",
+        variables={
+            "GIT_INDEX_FILE": f"{scratch}/index",
+            "GIT_OBJECT_DIRECTORY": f"{scratch}/objects",
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f"{scratch}/theirs",
+            "GIT_NO_REPLACE_OBJECTS": "1",
+        },
+    )
+    shallow, warnings = _history(git, project.head)
+    parents = ["-p", project.head] if project.head else []
+    staged = git("commit-tree", "--no-gpg-sign", "-m", "Staged changes", *parents, git("write-tree"))
+    nested = _add_files(git, project.root)
+    tree = git("write-tree")
+    sent = git("commit-tree", "--no-gpg-sign", "-m", "The files as sent", *parents, "-p", staged, tree)
+    tags = _tags(git, project.head) if project.head and not warnings else []
+    label = Label(
+        format=_FORMAT,
+        hash=git("rev-parse", "--show-object-format"),
+        branch=os.fsencode(project.branch) if project.branch else None,
+        head=project.head,
+        staged=staged,
+        sent=sent,
+        subdirectory=os.fsencode(project.subdirectory),
+        tags=tags,
+        shallow=shallow,
+    )
+    file.write(msgspec.json.encode(label) + b"\n")
+    wanted = [*(f"--shallow {commit}" for commit in shallow), sent, *(target for _, target in tags), ""]
+    git(
+        "pack-objects",
+        "--revs",
+        "--delta-base-offset",
+        "--stdout",
+        feed="\n".join(wanted).encode(),
+        into=file,
+    )
+    return warnings + _left_out(git, project.root, nested)
+
+
+def _history(git: _Git, head: str | None) -> tuple[list[str], list[str]]:
+    """The commits at which the history that is sent ends, and a warning if more was expected."""
+    if head is None:
+        return [], []
+    if git.ask("config", "--get-regexp", r"^(extensions\.partialclone|remote\..*\.promisor)$"):
+        # Packing would download what is missing, into the user's repository.
+        listing = ("rev-list", "--objects", "--no-object-names", "--missing=print")
+        if "?" in git(*listing, "--no-walk", head):
+            raise HutchError(
+                "wrong_state",
+                "this partial clone lacks some files of its last commit",
+                "fetch them with `git sparse-checkout disable`, or send a full clone",
+            )
+        if "?" in git(*listing, head):
+            return [head], ["this is a partial clone, so only the last commit of its history was sent"]
+    try:
+        with open(git.path("shallow")) as file:
+            return sorted(set(file.read().split()) & set(git("rev-list", head).split())), []
+    except FileNotFoundError:
+        return [], []
+
+
+def _tags(git: _Git, head: str) -> list[tuple[bytes, str]]:
+    """Builds take their version from these."""
+    lines = git("for-each-ref", "--merged", head, "--format=%(refname) %(objectname)", "refs/tags")
+    return [(name, target.decode()) for name, target in map(bytes.split, os.fsencode(lines).splitlines())]
+
+
+def _add_files(git: _Git, root: str) -> list[str]:
+    """Bring the index up to the working files. Returns the untracked repositories, which stay out."""
+    others = git.entries("ls-files", "--others", "--exclude-standard")
+    sizes = {path: os.lstat(f"{root}/{path}").st_size for path in others if not path.endswith("/")}
+    largest = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    _check_size(sum(sizes.values()), "in untracked files", f"have git ignore some: {_some(largest)}")
+    git("add", "--update")
+    git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=_joined(list(sizes)))
+    return [path.removesuffix("/") for path in others if path not in sizes]
+
+
+def _left_out(git: _Git, root: str, nested: list[str]) -> list[str]:
+    entries = [(entry[:6], entry.partition("\t")[2]) for entry in git.entries("ls-files", "--stage")]
+    answers = git.entries("check-attr", "--stdin", "filter", feed=_joined([path for _, path in entries]))
+    filters = [(path, name) for path, name in zip(answers[::3], answers[2::3], strict=True)]
+    kinds = {
+        "submodules were sent as empty directories": [path for mode, path in entries if mode == "160000"],
+        "repositories inside the project were not sent": nested,
+        "Git LFS files were sent as pointers, without their content": [p for p, f in filters if f == "lfs"],
+        "files with a git filter were sent as git stores them": [
+            path for path, name in filters if name not in ("lfs", "unspecified", "unset", "set")
+        ],
+        "edits are not sent for files marked assume-unchanged or skip-worktree": [
+            entry[2:]
+            for entry in git.entries("ls-files", "-v")
+            if entry[0] in "hsS" and os.path.lexists(f"{root}/{entry[2:]}")  # else: a sparse checkout
+        ],
+    }
+    return [f"{what}: {_some(paths)}" for what, paths in kinds.items() if paths]
+
+
+def _check_size(size: int, how: str, cure: str) -> None:
+    if size > limits.PARCEL_BYTES:
+        most = f"{limits.PARCEL_BYTES / limits.GIB:g} GiB"
+        raise HutchError("usage", f"the project has {size:,} bytes {how}; --sync sends {most} at most", cure)
+
+
+def _joined(paths: Sequence[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def _some(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _SHOWN} more" * (len(paths) > _SHOWN)
+    return ", ".join(map(repr, paths[:_SHOWN])) + more
+
+
+def unpack(parcel_path: str, destination: str) -> Unpacked:
+    """Make `destination` a repository like the one that was packed. On failure the caller removes it."""
+    git = _Git(destination, "check the room on that machine's disk, and try again")
+    with open(parcel_path, "rb", buffering=0) as file:
+        file.seek(0)
+        label = _read_label(file)
+        os.makedirs(destination, exist_ok=True)
+        git("init", "--quiet", f"--object-format={label.hash}")
+        if label.shallow:
+            with open(git.path("shallow"), "w") as shallow:
+                shallow.writelines(f"{commit}\n" for commit in label.shallow)
+        git("index-pack", "--stdin", feed=file)
+    branch = None if label.branch is None else os.fsdecode(label.branch)
+    refs = [(SENT.encode(), label.sent), *label.tags]
+    git("update-ref", "--stdin", feed=b"".join(b"create %s %s\n" % (n, t.encode()) for n, t in refs))
+    if branch:
+        git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+    if label.head:
+        git("update-ref", *([] if branch else ["--no-deref"]), "HEAD", label.head)
+    git("read-tree", "--reset", "-u", label.sent)
+    git("read-tree", "--reset", label.staged)
+    subdirectory = os.fsdecode(label.subdirectory)
+    os.makedirs(os.path.join(destination, subdirectory), exist_ok=True)  # git keeps no empty directory
+    return Unpacked(branch, label.sent, subdirectory)
+
+
+def _read_label(file: IO[bytes]) -> Label:
+    with contextlib.suppress(msgspec.DecodeError):
+        label = msgspec.json.decode(file.readline(limits.LINE_BYTES), type=Label)
+        if label.format == _FORMAT:
+            return label
+    raise HutchError(
+        "version_skew",
+        "the project arrived in a form that this hutch cannot read",
+        "install the same version of hutch on both machines",
+    )
