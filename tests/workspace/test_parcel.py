@@ -92,7 +92,7 @@ def test_every_kind_of_change_arrives(project, send):
     assert contents(copy) == contents(project)
     for question in ("status --porcelain=2 --branch", "diff --cached", "log", "describe"):
         assert git(copy, *question.split()) == git(project, *question.split())
-    assert unpacked == ("topic/x", git(copy, "rev-parse", parcel.SENT), "") and not warnings
+    assert unpacked == (git(copy, "rev-parse", parcel.SENT), "") and not warnings
 
 
 def test_other_branches_stashes_and_settings_stay_here(project, send):
@@ -111,8 +111,7 @@ def test_other_branches_stashes_and_settings_stay_here(project, send):
 
 def test_a_detached_head(project, send):
     git(project, "checkout", "-q", "HEAD~")
-    copy, unpacked, _ = send(project)
-    assert unpacked.branch is None
+    copy, _, _ = send(project)
     assert git(copy, "status", "--porcelain=2", "-b") == git(project, "status", "--porcelain=2", "-b")
 
 
@@ -136,7 +135,7 @@ def test_an_empty_subdirectory_of_a_linked_worktree_from_a_git_hook(project, scr
         patch.setenv("GIT_DIR", str(project / ".git"))
         assert parcel.find(str(scratch / "linked")).branch == "linked"
     copy, unpacked, _ = send(scratch / "linked/deep/er")
-    assert (unpacked.branch, unpacked.subdirectory) == ("linked", "deep/er")
+    assert (git(copy, "branch", "--show-current"), unpacked.subdirectory) == ("linked", "deep/er")
     assert (copy / "deep/er").is_dir() and contents(copy) == contents(scratch / "linked")
 
 

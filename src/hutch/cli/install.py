@@ -3,7 +3,6 @@
 import contextlib
 import shutil
 import signal
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,8 +10,8 @@ import click
 from msgspec.structs import asdict
 
 from hutch.cli import candidates, options, output
+from hutch.cli.progress import progress_bar
 from hutch.client import install as installing
-from hutch.installer.download import Progress
 from hutch.installer.sources import platform_key
 from hutch.model.errors import HutchError
 from hutch.store import installs
@@ -32,20 +31,6 @@ _FIELDS = (
 
 def _shown(installed: installs.Installed) -> dict[str, Any]:
     return {name: value for name, value in asdict(installed).items() if name in _FIELDS}
-
-
-@contextlib.contextmanager
-def _progress_bar(name: str) -> Iterator[Progress]:
-    if not sys.stderr.isatty():
-        yield lambda count, total: None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = (progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn())
-    with progress.Progress(name, *columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", visible=False)
-        yield lambda count, total: bar.update(task, completed=count, total=total, visible=True)
 
 
 @contextlib.contextmanager
@@ -127,7 +112,7 @@ def install(name: str | None, remove: bool, listing: bool, force: bool, as_json:
         else:
             output.note(f"{name} is removed")
     else:
-        with _interruptible(), _progress_bar(name) as progress:
+        with _interruptible(), progress_bar(name) as progress:
             result = installing.install(name, force=force, progress=progress, say=output.note, **source)
         installed = result.installed
         for program in installed.programs or [installed.executable]:

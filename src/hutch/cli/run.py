@@ -52,6 +52,7 @@ _KEEP_IT = "run it without --rm to keep its screen and journal"
 @click.option("--sandbox", is_flag=True, help="Run in a private clone, walled off from your other files.")
 @click.option("--no-network", is_flag=True, help="Keep the sandbox offline.")
 @click.option("--on", metavar="HOST", help="Run on this machine, through ssh or the settings' `hosts`.")
+@click.option("--sync", is_flag=True, help="Send this git project to that machine, and run in the copy.")
 @click.option("--port", metavar="N", help="It is a service on this port; 0 picks one, as {port} and $PORT.")
 @click.option("--health", metavar="PATH", help="The service is ready once this path answers well.")
 @click.option("--api-version", type=int, metavar="MAJOR", help="Require this version of the service's API.")
@@ -83,6 +84,7 @@ def run(
     sandbox: bool,
     no_network: bool,
     on: str | None,
+    sync: bool,
     port: str | None,
     health: str | None,
     api_version: int | None,
@@ -105,6 +107,7 @@ def run(
     has_result = detach or (wait and prompt is not None)
     for refused, message in (
         (port is None and health is not None, "--health needs --port"),
+        (sync and base is not None, "--sync sends what is checked out, so it takes no --base"),
         (detach and wait, "-d and --wait cannot be combined"),
         (detach and remove, "--rm cannot be combined with -d: nothing would be there to remove it"),
         (detach and owned, "--owned cannot be combined with -d: the session would end at once"),
@@ -137,6 +140,8 @@ def run(
         on=on,
     )
     spec.workspace = start.want_workspace(worktree, base, sandbox, not no_network)
+    if sync:
+        start.want_sync(spec, worktree)
     if port is None:
         service.specify(spec, None, health, api_version, version_path, None)
     else:  # the time-out is then for the start alone
@@ -145,6 +150,10 @@ def run(
             None,
         )
     with contextlib.ExitStack() as afterwards:
+        if sync:
+            if not (has_result or wait):
+                _check_terminal()
+            _send_project(spec, afterwards, quiet=as_json)
 
         def finish(starting: start.Start) -> Session:
             session = starting.finish()
@@ -212,9 +221,23 @@ def _warn(starting: start.Start) -> None:
         output.note(warning)
 
 
-def _attach(spec: Start, finish: _Finish, keep_size: bool) -> tuple[Session, Ending]:
+def _send_project(spec: Start, stack: contextlib.ExitStack, quiet: bool) -> None:
+    from hutch.cli.progress import progress_bar
+    from hutch.client.remote import sync
+
+    with contextlib.nullcontext() if quiet else progress_bar("sending the project") as progress:
+        warnings = stack.enter_context(sync.sent(spec, progress))
+    for warning in warnings:
+        output.note(warning)
+
+
+def _check_terminal() -> None:
     if not attach.has_terminal():
         raise HutchError("usage", "there is no terminal to attach", "add -d or --wait")
+
+
+def _attach(spec: Start, finish: _Finish, keep_size: bool) -> tuple[Session, Ending]:
+    _check_terminal()
     tour = Tour(calls.keys())
     if spec.lane != "pty":
         with start.starting(spec) as starting:

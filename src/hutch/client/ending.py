@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import time
+from collections.abc import Sequence
 
 from hutch.client import frozen, unreadable
 from hutch.client.link import Deadline, Link, Unanswered
@@ -112,8 +113,11 @@ def _record_end(link: Link) -> None:
             journal.flush()
 
 
-def remove(link: Link, force: bool, *, keep_work: bool = False) -> None:
-    """`force` stops a live session, and unless `keep_work` also discards what its workspace holds."""
+def remove(link: Link, force: bool, *, keep_work: bool = False, fetched: Sequence[str] = ()) -> None:
+    """`force` stops a live session, and unless `keep_work` also discards what its workspace holds.
+
+    The commits in `fetched` are known to be safe on another machine.
+    """
     try:
         stored = link.read()
     except Unreadable as damage:
@@ -143,13 +147,13 @@ def remove(link: Link, force: bool, *, keep_work: bool = False) -> None:
                 end_survivors(stored)
         try:
             with files.locked(link.folder.lock):
-                _remove_workspace(link, force and not keep_work)
+                _remove_workspace(link, force and not keep_work, fetched)
                 home.remove(link.folder)
         except FileNotFoundError:
             raise link.removed() from None
 
 
-def _remove_workspace(link: Link, force: bool) -> None:
+def _remove_workspace(link: Link, force: bool, fetched: Sequence[str]) -> None:
     """Under the session's lock, so that no resume can begin in it."""
     all_sessions = home.Home(os.path.dirname(os.path.dirname(link.folder.path)))
     try:
@@ -179,5 +183,5 @@ def _remove_workspace(link: Link, force: bool) -> None:
             f"{len(left)} processes still run in the workspace of {stored.record.name}",
             f"`hutch stop {stored.record.name}` ends them",
         )
-    if note := removal.remove(place.Place(link.folder, stored), force):
+    if note := removal.remove(place.Place(link.folder, stored, fetched), force):
         warn(note)

@@ -423,6 +423,19 @@ class Session:
         """
         ending.remove(self._link, force)
 
+    def _new_commits(self) -> list[str]:
+        """The ids of those that were made in a project that another machine sent."""
+        with contextlib.suppress(HutchError, OSError, ValueError):  # then none counts as fetched
+            if (stored := self._link.read()).origin and stored.origin.kind == "parcel":
+                from hutch.workspace import place, risks
+
+                found = risks.new_commits(place.Place(self._link.folder, stored))
+                return [commit.partition(" ")[0] for commit in found]
+        return []
+
+    def _remove_fetched(self, commits: list[str]) -> None:
+        ending.remove(self._link, force=False, fetched=commits)
+
     def _discard_failed(self) -> None:
         ending.remove(self._link, force=True, keep_work=True)
 

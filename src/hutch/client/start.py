@@ -23,7 +23,7 @@ from hutch.store.home import Home
 from hutch.system import host
 from hutch.terminal.keys import check_key
 from hutch.wire import methods
-from hutch.wire.connection import Connection
+from hutch.wire.connection import Connection, warn
 from hutch.wire.methods import Method, P, R
 
 _START_TIMEOUT = 2 * CALL_TIMEOUT  # many starts at once share the cores
@@ -51,6 +51,7 @@ def run(
     sandbox: bool = False,
     network: bool = True,
     on: str | None = None,
+    sync: bool = False,
     port: int | None = None,
     health: str | None = None,
     api_version: int | None = None,
@@ -69,6 +70,7 @@ def run(
     runs in a private clone behind walls, which without `network` also keep it offline.
 
     `on` names another machine. `cwd` is then a path over there, and of the environment only `env` is sent.
+    With `sync`, `cwd` is a path here, and the git project around it is sent there to be run in.
 
     With `port` (0 for any free one) it is a service, and this returns once its own server listens there,
     answers `health`, and gives the major `api_version` at `version_path`. If it does not, or not within
@@ -92,12 +94,29 @@ def run(
         on=on,
     )
     spec.workspace = want_workspace(worktree, base, sandbox, network)
+    if sync:
+        want_sync(spec, worktree)
     spec.service = service.specify(spec, port, health, api_version, version_path, timeout)
-    with starting(spec) as start:
-        session = start.finish()
+    with contextlib.ExitStack() as stack:
+        if sync:
+            from hutch.client.remote.sync import sent
+
+            for warning in stack.enter_context(sent(spec)):
+                warn(warning)
+        session = stack.enter_context(starting(spec)).finish()
     if spec.service:
         service.await_ready(session)
     return session
+
+
+def want_sync(spec: methods.Start, worktree: bool) -> None:
+    if spec.on is None:
+        raise HutchError("usage", "--sync sends the project to another machine", "name one with --on")
+    if worktree:
+        raise HutchError("usage", "--sync makes a workspace of its own", "leave out --worktree")
+    if spec.workspace and spec.workspace.base:
+        raise HutchError("usage", "--sync sends what is checked out", "check the base out; leave out --base")
+    spec.workspace = spec.workspace or methods.Wanted()
 
 
 def want_workspace(worktree: bool, base: str | None, sandbox: bool, network: bool) -> methods.Wanted | None:
@@ -227,11 +246,11 @@ def specify(
     return spec
 
 
-def place_here(spec: methods.Start) -> None:
+def place_here(spec: methods.Start, find_program: bool = True) -> None:
     """Add what belongs to this machine and this process."""
     spec.home, spec.cwd, spec.environment = Home().path, checks.directory(spec.cwd), _caller_environment()
     spec.parent = spec.environment.get("HUTCH_SESSION") or None
-    if spec.lane == "pty":  # on another lane the card may name another program
+    if find_program and spec.lane == "pty":  # on another lane the card may name another program
         _check_program(spec.command[0], spec.cwd, (spec.environment | spec.extra_environment).get("PATH"))
 
 

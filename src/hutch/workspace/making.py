@@ -57,22 +57,18 @@ def _note(folder: Folder, stored: Stored, workspace: Workspace, origin: Origin) 
 
 def _from_parcel(folder: Folder, stored: Stored, wanted: Wanted, path: str) -> str:
     """Returns the directory to start in, relative to the workspace."""
+    from hutch.workspace import parcel
+
     workspace = Workspace(path=path, branch="", base="", sandbox=wanted.sandbox)
     origin = Origin(kind="parcel", network=wanted.network)
     _note(folder, stored, workspace, origin)
-    inside = _unpack(wanted.parcel or "", path)
+    unpacked = parcel.unpack(wanted.parcel or "", path)
     git = Git(path, git_dir=f"{path}/.git")
-    base = _resolve(git, wanted.base)
     branch = _free_branch(git, stored)
-    git("checkout", "--quiet", "-b", branch, base)
-    place = _note(folder, stored, replace(workspace, branch=branch, base=base), origin)
+    git("checkout", "--quiet", "-b", branch)
+    place = _note(folder, stored, replace(workspace, branch=branch, base=unpacked.base), origin)
     place.note_brought([*risks.changes(git), *_included(git)], git.lines("rev-list", "--no-walk", "--all"))
-    return inside
-
-
-def _unpack(parcel: str, path: str) -> str:
-    """Makes the repository at `path`. Returns the directory to start in, relative to it."""
-    raise HutchError("unsupported_platform", "this build cannot take an uploaded project", "upgrade it")
+    return unpacked.subdirectory
 
 
 def _from_repository(folder: Folder, stored: Stored, wanted: Wanted, path: str) -> tuple[str, list[str]]:

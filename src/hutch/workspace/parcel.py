@@ -18,9 +18,11 @@ import msgspec
 
 from hutch.model import limits
 from hutch.model.errors import HutchError
+from hutch.workspace.git import unbound
 
 SENT = "refs/hutch/sent"  # in the copy: the files as they arrived
 _FORMAT = 1
+_IDENTITY = ("user.name", "user.email")
 _SHOWN = 3  # paths in one warning
 # Each of these would run a program or write a file beside the user's index.
 _QUIET = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.safecrlf=false")
@@ -51,6 +53,7 @@ class Label(msgspec.Struct):
     subdirectory: bytes
     tags: list[tuple[bytes, str]]
     shallow: list[str]
+    identity: dict[str, bytes]  # the only settings that travel: commits over there need them
 
 
 class Parcel(NamedTuple):
@@ -61,18 +64,18 @@ class Parcel(NamedTuple):
 
 
 class Unpacked(NamedTuple):
-    branch: str | None
     base: str  # the commit that holds the files as they arrived
     subdirectory: str
 
 
 class _Git:
+    """Unlike `git.Git` it takes input, and gives output of any size to a file."""
+
     def __init__(self, directory: str, cure: str, *settings: str, variables: Mapping[str, str] = {}) -> None:
         self._directory, self._cure = directory, cure
         self._options = [word for setting in (*_QUIET, *settings) for word in ("-c", setting)]
-        # Inside a git hook, GIT_DIR and its like point at another repository.
-        inherited = {k: v for k, v in os.environ.items() if k[:4] != "GIT_" or k.startswith("GIT_CONFIG")}
-        self._environment = inherited | _AUTHOR | {"GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C", **variables}
+        own = {"GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C"}
+        self._environment = {**unbound(os.environ), **_AUTHOR, **own, **variables}
 
     def run(
         self, *words: str, feed: bytes | IO[bytes] = b"", into: IO[bytes] | None = None
@@ -109,6 +112,11 @@ class _Git:
 
     def path(self, name: str) -> str:
         return os.path.join(self._directory, self("rev-parse", "--git-path", name))
+
+
+def carries(program: str) -> bool:
+    """Whether it is named as a file of the project, such as ./build."""
+    return "/" in program and not os.path.isabs(program)
 
 
 def find(directory: str) -> Project:
@@ -193,6 +201,7 @@ def _write(project: Project, scratch: str, file: IO[bytes]) -> list[str]:
         subdirectory=os.fsencode(project.subdirectory),
         tags=tags,
         shallow=shallow,
+        identity={key: os.fsencode(value) for key in _IDENTITY if (value := git.ask("config", key))},
     )
     file.write(msgspec.json.encode(label) + b"\n")
     wanted = [*(f"--shallow {commit}" for commit in shallow), sent, *(target for _, target in tags), ""]
@@ -293,6 +302,9 @@ def unpack(parcel_path: str, destination: str) -> Unpacked:
             with open(git.path("shallow"), "w") as shallow:
                 shallow.writelines(f"{commit}\n" for commit in label.shallow)
         git("index-pack", "--stdin", feed=file)
+    for key in _IDENTITY:
+        if key in label.identity:
+            git("config", "--", key, os.fsdecode(label.identity[key]))
     branch = None if label.branch is None else os.fsdecode(label.branch)
     refs = [(SENT.encode(), label.sent), *label.tags]
     git("update-ref", "--stdin", feed=b"".join(b"create %s %s\n" % (n, t.encode()) for n, t in refs))
@@ -304,7 +316,7 @@ def unpack(parcel_path: str, destination: str) -> Unpacked:
     git("read-tree", "--reset", label.staged)
     subdirectory = os.fsdecode(label.subdirectory)
     os.makedirs(os.path.join(destination, subdirectory), exist_ok=True)  # git keeps no empty directory
-    return Unpacked(branch, label.sent, subdirectory)
+    return Unpacked(label.sent, subdirectory)
 
 
 def _read_label(file: IO[bytes]) -> Label:

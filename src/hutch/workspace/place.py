@@ -1,6 +1,7 @@
 """A workspace that exists: how commands reach it, and what was in it before its program started."""
 
 import os
+from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct
@@ -25,11 +26,12 @@ class Brought(Struct):
 
 
 class Place:
-    def __init__(self, folder: Folder, stored: Stored) -> None:
+    def __init__(self, folder: Folder, stored: Stored, fetched: Sequence[str] = ()) -> None:
         assert stored.record.workspace and stored.origin
         self.folder, self.stored = folder, stored
         self.workspace, self.origin = stored.record.workspace, stored.origin
         self.path = self.workspace.path
+        self.fetched = fetched  # commits that the machine which sent the project now holds
 
     def confine(self, argv: list[str], cwd: str, env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
         """For a command of the user's."""

@@ -3,6 +3,7 @@
 import filecmp
 import os
 import re
+import stat
 from collections.abc import Iterator
 
 from hutch.model.paths import is_within
@@ -19,7 +20,7 @@ def find(place: Place) -> list[str]:
     if os.path.lexists(place.path):
         brought = place.brought()
         found += _files(place, brought)
-        found += _own_commits(place) if place.origin.kind == "worktree" else _clone_commits(place, brought)
+        found += _own_commits(place) if place.origin.kind == "worktree" else _clone_commits(place)
         found += _inner_repositories(place)
     if place.origin.kind == "worktree" and os.path.exists(place.origin.repository or ""):
         found += [f"unmerged commit {commit}" for commit in unmerged(place)]
@@ -43,7 +44,9 @@ def listed(git: Git) -> list[str]:
 
 def _files(place: Place, brought: Brought) -> Iterator[str]:
     def as_brought(name: str) -> bool:
-        return name in brought.files and brought.files[name] == place.stamp(name)
+        if name not in brought.files:
+            return False
+        return brought.files[name] == place.stamp(name) or _is_as_sent(place, name)
 
     git = place.git()
     changed = changes(git) | dict.fromkeys(_hidden_edits(git), "edit to")
@@ -54,6 +57,15 @@ def _files(place: Place, brought: Brought) -> Iterator[str]:
             continue
         if not _is_home(place, name):
             yield f"changed ignored file {name}"
+
+
+def _is_as_sent(place: Place, name: str) -> bool:
+    """For a file that was written again, as `git stash pop` and formatters do."""
+    if place.origin.kind != "parcel" or not (stamp := place.stamp(name)) or not stat.S_ISREG(stamp[2]):
+        return False
+    git, mode = place.git(), "100755" if stamp[2] & stat.S_IXUSR else "100644"
+    sent = git.paths("--literal-pathspecs", "ls-tree", "-z", place.workspace.base, "--", name)
+    return sent == [f"{mode} blob {git('hash-object', '--', name)}\t{name}"]
 
 
 def _hidden_edits(git: Git) -> Iterator[str]:
@@ -98,17 +110,24 @@ def _own_commits(place: Place) -> list[str]:
     return [f"commit on no branch {commit}" for commit in commits]
 
 
-def _clone_commits(place: Place, brought: Brought) -> Iterator[str]:
+def new_commits(place: Place) -> list[str]:
+    """A clone's, each as its id and subject."""
+    tips = ["--exclude=refs/stash", "--all", "--not", "--remotes", *place.brought().commits]
+    return _commits(place.git(), "--no-abbrev-commit", "--topo-order", *tips)
+
+
+def _clone_commits(place: Place) -> Iterator[str]:
     git = place.git()
     yield from (f"stash {line}" for line in git.lines("stash", "list", "--format=%gs"))
-    tips = ["--exclude=refs/stash", "--all", "--not", "--remotes", *brought.commits]
-    commits = _commits(git, "--no-abbrev-commit", "--topo-order", *tips)
-    home = _at_home(place, [commit.partition(" ")[0] for commit in commits])
-    what = "unfetched commit" if place.origin.repository else "commit that may not have been fetched"
+    commits, home = new_commits(place), set(place.fetched)
+    if place.origin.repository:
+        home = held(place.source_git(), [commit.partition(" ")[0] for commit in commits])
+    what = "unfetched commit" if place.origin.repository else "commit not fetched into the current repository"
     for name, _, subject in (commit.partition(" ") for commit in commits):
         if name not in home:
             yield f"{what} {name[:7]} {subject}"
-    if len(commits) == _COMMITS and not home.issuperset(git.lines("rev-list", "--no-walk", *tips[:2])):
+    tips = ["rev-list", "--no-walk", "--exclude=refs/stash", "--all"]
+    if len(commits) == _COMMITS and not home.issuperset(git.lines(*tips)):
         yield f"more than {_COMMITS} new commits"
     for line in git.lines("worktree", "list", "--porcelain"):
         other = line.removeprefix("worktree ")
@@ -116,13 +135,12 @@ def _clone_commits(place: Place, brought: Brought) -> Iterator[str]:
             yield f"the history of the worktree {other}"
 
 
-def _at_home(place: Place, commits: list[str]) -> set[str]:
+def held(git: Git, commits: list[str]) -> set[str]:
     """Those that a ref in the user's repository holds. Being fetched is not enough: git prunes the rest."""
     if not all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits):
         raise GitFailed("git listed something that is not a commit")
-    if not (commits and place.origin.repository):
+    if not commits:
         return set()
-    git = place.source_git()
     present = git.lines("rev-list", "--ignore-missing", "--no-walk", *commits, "--")
     loose = git.lines("rev-list", *present, "--not", "--branches", "--tags", "--remotes", "--")
     return set(present) - set(loose)

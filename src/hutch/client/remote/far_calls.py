@@ -36,6 +36,10 @@ def _function(name: str) -> Callable[..., object]:
         return functools.partial(_verb, next(v for v in protocol.VERBS if name == f"session.{v.lstrip('_')}"))
     if name in _CALLS:
         return functools.partial(_checked, _CALLS[name])
+    if name in ("vet", "upload"):
+        from hutch.client.remote import far_sync
+
+        return functools.partial(_checked, far_sync.CALLS[name])
     from hutch.client.remote import far_start
 
     return functools.partial(_checked, far_start.CALLS[name])

@@ -1,5 +1,6 @@
 """The far end of a start. What is prepared here is undone when the link goes, unless it was finished."""
 
+import contextlib
 import os
 import select
 from collections.abc import Callable
@@ -15,8 +16,16 @@ from hutch.wire import methods
 def _prepare(bridge: Bridge, spec: methods.Start) -> methods.Prepared:
     login.adopt_environment()
     spec.on, spec.cwd = None, os.path.expanduser(spec.cwd)
-    start.place_here(spec)
-    started = bridge.state["start"] = bridge.resources.enter_context(start.starting(spec))
+    with contextlib.ExitStack() as unpacking:
+        if spec.workspace and "parcel" in bridge.state:
+            from hutch.client.remote import far_sync
+
+            file, spec.workspace.parcel = bridge.state.pop("parcel")
+            unpacking.enter_context(file)
+            far_sync.place(spec)
+        else:
+            start.place_here(spec)
+        started = bridge.state["start"] = bridge.resources.enter_context(start.starting(spec))
     return methods.Prepared(started.session.id, started.session.name, started.warnings)
 
 

@@ -119,6 +119,17 @@ class RemoteSession(Session):
             )
         return self._bound(record.move_to(self.host.name))
 
+    def remove(self, *, force: bool = False) -> None:
+        try:
+            self._there("remove", force=force)
+        except HutchError as refusal:
+            # Only this end can know which of the commits of a synced project have been fetched.
+            if refusal.code != "wrong_state" or not (commits := self._new_commits()):
+                raise
+            from hutch.client.remote import sync
+
+            self._remove_fetched(sync.held_here(commits))
+
     def rename(self, name: str) -> None:
         self._there("rename", name=name)
         self.name = f"{self.host.name}:{name}"

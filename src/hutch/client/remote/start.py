@@ -20,6 +20,8 @@ _LOOK_EVERY = 0.2
 
 # The bridges of owned sessions, which end with them. A handle may be dropped long before the process ends.
 _held: set[Pipe] = set()
+# The bridges that hold an uploaded project, by the id of the start that is to take each.
+loaded: dict[int, Pipe] = {}
 
 
 class Start:
@@ -73,7 +75,8 @@ class Start:
 
 @contextlib.contextmanager
 def starting(spec: methods.Start) -> Iterator[Start]:
-    pipe = calling.connect(host := hosts.find(str(spec.on)), ask=True)
+    host = hosts.find(str(spec.on))
+    pipe = loaded.pop(id(spec), None) or calling.connect(host, ask=True)
     try:
         yield Start(pipe, spec)
     except HutchError as error:
