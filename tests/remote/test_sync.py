@@ -12,6 +12,7 @@ import hutch
 from hutch.client.remote import pipes
 from hutch.workspace import parcel
 from tests.outer import Outer
+from tests.rig.sshd import script
 from tests.support import HUTCH, eventually, needs
 from tests.workspace.test_parcel import commit, contents, git
 
@@ -170,6 +171,14 @@ def test_a_damaged_upload_is_refused(far, project, monkeypatch):
     eventually(lambda: not left(far))
 
 
+def test_a_disk_that_fills_in_the_upload_is_named(cli, far, project):
+    (project / "bulk").write_bytes(os.urandom(BULK))
+    script(far.home / "limited", f'ulimit -f 1000; exec {HUTCH} "$@"')
+    far.set_hutch(far.home / "limited")
+    assert "cannot receive the project" in cli.error("run", "-d", *SYNC, *SLEEP, status=1)["message"]
+    eventually(lambda: not left(far))
+
+
 def test_a_terminal_gets_a_bar_and_then_the_session(cli, far, project):
     with Outer() as outer:
         outer.hutch("run", "-d", "--json", *SYNC, *SLEEP)
@@ -178,3 +187,29 @@ def test_a_terminal_gets_a_bar_and_then_the_session(cli, far, project):
         outer.expect("untracked")
         assert b"sending the project" in outer.received
         outer.detach()
+
+
+def test_ctrl_c_in_the_upload_leaves_nothing(cli, far, project, monkeypatch):
+    (project / "bulk").write_bytes(os.urandom(BULK))
+    # The relay stalls, so that the upload cannot finish first.
+    monkeypatch.setattr(far.link, "_meter", stalling(far.link))
+    with Outer() as outer:
+        outer.hutch("run", *SYNC, *SLEEP)
+        eventually(lambda: far.link.sent > BULK // 10)
+        outer.type("\x03")
+        assert outer.wait() == 130
+    far.link.restore()
+    eventually(lambda: not left(far))
+
+
+def stalling(link):
+    meter = link._meter
+
+    def stall(size, towards):
+        passed = meter(size, towards)
+        if link.sent > BULK // 10 and not link.tripped.is_set():
+            link.tripped.set()
+            link.black_hole()
+        return passed
+
+    return stall
