@@ -2,9 +2,12 @@
 
 import json
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from tests.core.support import assert_nothing_left
 from tests.rig.sshd import Network
 from tests.support import PATIENCE
 
@@ -45,3 +48,23 @@ def test_the_link_is_killed_in_mid_turn(stage, far):
     cli("stop", "far:a")
     assert [json.loads(line) for line in (first, *follower.stdout)] == far.cli.events("a")
     assert cli.json("ls") == []
+
+
+def test_the_link_is_killed_in_mid_upload(stage, far):
+    cli, ballast = stage.cli, os.urandom(3_000_000)
+    (stage.project / "ballast").write_bytes(ballast)
+    git = ["git", "-C", stage.project, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "first"], check=True)
+    words = ("--on", "far", "--sync", "--trust", "-n", "a", *stage.argv)
+
+    far.link.cut_after(len(ballast) // 2)
+    assert cli.error("run", "-d", *words, status=1)["code"] == "unreachable"
+    assert far.link.tripped.is_set()
+    assert_nothing_left(far.cli)
+    assert [path for path in far.cli.home.rglob("*") if path.is_file() and path.stat().st_size] == []
+    assert not list(stage.user_home.rglob("ballast"))
+
+    cli.start(*words)
+    there = Path(cli.json("wait", "far:a", "--for", "idle", "--timeout", PATIENCE)["cwd"])
+    assert there != stage.project and (there / "ballast").read_bytes() == ballast
+    assert cli("send", "far:a", "mock:text:again", "--wait").stdout == "MOCK_ANSWER again\n"
