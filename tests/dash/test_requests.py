@@ -6,7 +6,9 @@ import signal
 import pytest
 
 from hutch.client.guard import READING_TIME, Guard
+from hutch.client.watch_hosts import HostsWatch
 from hutch.dash.request import Sheet
+from hutch.dash.roster import Entry
 from hutch.dash.verbs import Verbs
 from hutch.model.errors import HutchError
 from hutch.model.records import Option, Request
@@ -144,6 +146,12 @@ class AtOnce:
         work()
 
 
+def settle(session, seen, option):
+    with HostsWatch() as watch:
+        entry = Entry(session.id, session.name, session.record(), None)
+        Verbs(watch, AtOnce(), None, None, None).settle(entry, seen, option)
+
+
 @pytest.mark.parametrize("kind", ["allow_once", "reject_once"])
 def test_the_second_option_of_a_kind_is_not_taken_for_the_first(cli, kind):
     session, options = acp(), [{"optionId": name, "name": name, "kind": kind} for name in ("all", "some")]
@@ -152,7 +160,7 @@ def test_the_second_option_of_a_kind_is_not_taken_for_the_first(cli, kind):
         f" options={options})['result']['outcome']['optionId'])"
     )
     seen = asked(session)
-    Verbs(session._home, AtOnce(), None, None, None).settle(session, seen, Sheet(seen, 80).answers["1"])
+    settle(session, seen, Sheet(seen, 80).answers["1"])
     assert answers(session) == ["some"]
 
 
@@ -161,7 +169,7 @@ def test_a_request_is_compared_with_the_keepers_before_it_is_settled(cli):
     (real,) = session.requests()
     seen = request({"command": "ls"}, id=real.id, title=real.title, tool=real.tool, options=real.options)
     with pytest.raises(HutchError, match="nothing was sent"):
-        Verbs(session._home, AtOnce(), None, None, None).settle(session, seen, real.options[1])
+        settle(session, seen, real.options[1])
     assert session.requests() == [real]
 
 

@@ -33,6 +33,12 @@ ROWS = {
     "`doctor`": [limits.CHECK_SECONDS, limits.VERSION_SECONDS, limits.KEEPER_SECONDS],
     "HTTP: a request": [limits.HTTP_BODY_BYTES, limits.HTTP_REPORT_BYTES],
     "HTTP: calls": [limits.HTTP_CALLS, limits.HTTP_WAITS, limits.HTTP_STREAMS],
+    "A diff in the dashboard": [
+        limits.DIFF_FILES,
+        limits.DIFF_LENGTH,
+        limits.DIFF_FILE_LINES,
+        limits.DIFF_FILE_LENGTH,
+    ],
     "HTTP: events": [limits.HTTP_EVENTS, limits.HTTP_EVENT_BYTES],
     "One git command": [limits.GIT_SECONDS, limits.GIT_BYTES],
     "A `diff`": [limits.DIFF_BYTES],

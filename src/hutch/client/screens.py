@@ -12,6 +12,7 @@ from hutch.model.screen import Screen
 from hutch.wire import methods
 
 _FIRST_PAUSE = 0.03  # a session that is only scrolled past is not woken
+_FAR_PAUSE = 0.2  # on a host it would also cost a process at each end
 _FRAME = 0.1  # at least, between two screens
 _RETRY = 5.0  # no event tells that a silent keeper answers again
 
@@ -35,7 +36,7 @@ class ScreenFeed:
                 link.shutdown(socket.SHUT_RDWR)
 
     def __iter__(self) -> Iterator[Screen | HutchError]:
-        pause = _FIRST_PAUSE
+        pause = _FAR_PAUSE if self._session._host else _FIRST_PAUSE
         while not self._closed.wait(pause):
             pause = _RETRY
             try:
@@ -51,7 +52,7 @@ class ScreenFeed:
                 yield error
 
     def _live(self) -> Iterator[Screen]:
-        with self._session._link.connected(waits=True) as connection:
+        with self._session._connected(waits=True) as connection:
             self._socket, after = connection.socket, None
             try:
                 while not self._closed.is_set():

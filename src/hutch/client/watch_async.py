@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
 
-from hutch.client.watch import Changes, Watch
+from hutch.client.watch import Changes
+from hutch.client.watch_hosts import HostsWatch
 from hutch.model.errors import HutchError
 
 
 @contextlib.contextmanager
-def watching(watch: Watch, tell: Callable[[Changes | HutchError], None]) -> Iterator[None]:
+def watching(watch: HostsWatch, tell: Callable[[Changes | HutchError], None]) -> Iterator[None]:
     """Within the block, `tell` hears of every update, and of a home that cannot be listed."""
     loop = asyncio.get_running_loop()
     timer: asyncio.TimerHandle | None = None
@@ -29,13 +30,13 @@ def watching(watch: Watch, tell: Callable[[Changes | HutchError], None]) -> Iter
         arm()
         tell(news)
 
-    if watch.descriptor is not None:
-        loop.add_reader(watch.descriptor, step)
+    for descriptor in watch.descriptors:
+        loop.add_reader(descriptor, step)
     arm()
     try:
         yield
     finally:
-        if watch.descriptor is not None:
-            loop.remove_reader(watch.descriptor)
+        for descriptor in watch.descriptors:
+            loop.remove_reader(descriptor)
         if timer:
             timer.cancel()

@@ -16,9 +16,11 @@ from hutch.client.branch import branch
 from hutch.client.calls import ringing
 from hutch.client.guard import Guard
 from hutch.client.terminal import has_terminal
-from hutch.client.watch import Changes, Watch
+from hutch.client.watch import Changes
 from hutch.client.watch_async import watching
+from hutch.client.watch_hosts import HostsWatch
 from hutch.dash import ink, page
+from hutch.dash.changes import Reader
 from hutch.dash.form import Field, Form, Question
 from hutch.dash.jobs import Jobs
 from hutch.dash.preview import Preview
@@ -43,7 +45,7 @@ def show(title: str = "hutch", greeting: str = "", preset: Preset | None = None)
     """Returns the exit status."""
     for stale in ("COLUMNS", "LINES"):  # Textual would believe them over the terminal
         os.environ.pop(stale, None)
-    with Watch() as watch:
+    with HostsWatch() as watch:
         app = Dashboard(watch, title, greeting, preset)
         asyncio.run(app.serve())
     if app.bug:
@@ -54,15 +56,15 @@ def show(title: str = "hutch", greeting: str = "", preset: Preset | None = None)
 class Dashboard(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(self, watch: Watch, title: str, greeting: str, preset: Preset | None) -> None:
+    def __init__(self, watch: HostsWatch, title: str, greeting: str, preset: Preset | None) -> None:
         super().__init__(driver_class=Driver, ansi_color=True)
         self.theme = "ansi-dark"
         self.tenancy = Tenancy()
         self.bug: Exception | None = None
         self._watcher, self._roster, self._guard = watch, Roster(watch), Guard()
         self._jobs = Jobs(self.call_later)
-        self._preview = Preview(watch.home, self._jobs, self._draw)
-        self._verbs = Verbs(watch.home, self._jobs, self._tell, self._choose_new, preset)
+        self._preview = Preview(watch, self._jobs, self._draw)
+        self._verbs = Verbs(watch, self._jobs, self._tell, self._choose_new, preset)
         self._page = page.Page(self._roster, self._preview, title, demo=preset is not None)
         self._canvas = page.Canvas()
         self._form: Form | None = None
@@ -113,7 +115,7 @@ class Dashboard(App[None], inherit_bindings=False):
             self._page.agent = installed_agent(self._watcher.home)
         if self._roster.choose(self._awaited):
             self._awaited = ""
-        if any(record.cwd not in self._roster.branches for record in self._watcher.records.values()):
+        if any(record.cwd not in self._roster.branches for record in self._watcher.local.records.values()):
             self._read_branches()
         self._draw()
 
@@ -130,7 +132,7 @@ class Dashboard(App[None], inherit_bindings=False):
             self._roster.branches = found if isinstance(found, dict) else dict.fromkeys(directories)
             self._update()
 
-        directories = {record.cwd for record in self._watcher.records.values()}
+        directories = {record.cwd for record in self._watcher.local.records.values()}
         if not self._reading_branches:  # one directory on a dead mount must not pile up threads
             self._reading_branches = True
             self._jobs.run(lambda: {each: branch(each) for each in directories}, done)
@@ -156,15 +158,15 @@ class Dashboard(App[None], inherit_bindings=False):
         self._awaited, self._roster.filter = session_id, ""
         self._update()
 
-    def _foot(self, width: int) -> list[Text]:
+    def _foot(self, width: int, height: int) -> list[Text]:
         if self._form:
-            return page.notes(self._error, "", width) if self._error else []
+            return page.notes(self._error, "", width, height) if self._error else []
         if asked := self._confirming:
             keys = ink.keys([("y", asked.verb), ("any other key", "cancel")], width)
             return [*ink.paragraph(asked.question, "bold red", width, "?"), keys]
         doing = "; ".join(self._verbs.pending) + "…" if self._verbs.pending else ""
         note = f"{doing} {'Quitting after that; q quits now.' if self._quitting else self._note}".strip()
-        return [*page.notes(self._error, note, width), self._page.keys(width, bool(self._error))]
+        return [*page.notes(self._error, note, width, height), self._page.keys(width, bool(self._error))]
 
     def _draw(self) -> None:
         width, height = self._canvas.size
@@ -175,7 +177,7 @@ class Dashboard(App[None], inherit_bindings=False):
             self._note = ""  # below another request, it would seem to be about that one
         busy, now = bool(self._form or self._confirming), time.monotonic()
         armed = not busy and self._guard.is_armed(now)
-        self._canvas.show(self._page.draw(width, height, self._foot(width), armed))
+        self._canvas.show(self._page.draw(width, height, self._foot(width, height), armed))
         self._guard.show(shown := None if busy else self._page.shown)
         if self._arming:
             self._arming.stop()
@@ -197,7 +199,7 @@ class Dashboard(App[None], inherit_bindings=False):
             return
         if event.time < self.tenancy.back_at:  # typed on the way into an attach, and meant for the agent
             return
-        self._awaited = ""
+        self._awaited, self._roster.opening = "", False
         try:
             if self._form:
                 await self._fill(self._form, event)
@@ -243,6 +245,8 @@ class Dashboard(App[None], inherit_bindings=False):
                 self.exit()
         elif key == "?" or view.helping:
             view.helping = not view.helping
+        elif view.reader:
+            self._read_on(view.reader, key or "")
         elif key in _ROWS or key in _PAGES:
             rows = _ROWS.get(key) or _PAGES[key] * view.rows
             if view.zoomed and view.sheet:
@@ -278,6 +282,8 @@ class Dashboard(App[None], inherit_bindings=False):
             return None
         if key == "v":
             self._page.zoomed = not self._page.zoomed
+        elif key == "d":
+            self._page.reader = verbs.diff(Reader(entry), self._draw)
         elif key == "enter":
             self._join(entry)
         elif key in ("y", "n", "N") or key.isdigit():
@@ -289,6 +295,16 @@ class Dashboard(App[None], inherit_bindings=False):
         elif ending := {"x": verbs.stop, "D": verbs.remove}.get(key):
             return ending(entry)
         return None
+
+    def _read_on(self, reader: Reader, key: str) -> None:
+        if key in _ROWS or key in _PAGES:
+            reader.top += _ROWS.get(key) or _PAGES[key] * self._page.rows
+        elif key in ("tab", "shift+tab"):
+            reader.turn(1 if key == "tab" else -1)
+        elif key == "d" and reader.diff is not None:
+            self._verbs.diff(reader, self._draw)
+        elif key == "escape":
+            self._page.reader = None
 
     def _filter(self, text: str) -> None:
         self._roster.filter = text.strip()
@@ -313,8 +329,12 @@ class Dashboard(App[None], inherit_bindings=False):
     def _join(self, entry: Entry) -> None:
         if not entry.live:
             cure = "R resumes it, and " * entry.resumable + "v enlarges its last screen"
-            raise entry.fault or HutchError("wrong_state", f"{entry.name} is not live", cure)
+            raise entry.fault or HutchError("wrong_state", f"{entry.address} is not live", cure)
+        if entry.host:
+            self._watcher.reach(entry.host)
         self._preview.follow(None)
         self._guard.show(None)
-        self._error = self.tenancy.attach(entry.id, self.suspend())
+        self._error = self.tenancy.attach(
+            f"{entry.host}:{entry.id}" if entry.host else entry.id, self.suspend()
+        )
         self._tick()

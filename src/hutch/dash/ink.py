@@ -52,8 +52,13 @@ def paragraph(text: str, style: str, width: int, mark: str = " ") -> list[Text]:
     return [line((f" {' ' if number else mark} {row}", style)) for number, row in enumerate(rows)]
 
 
-def problem(error: HutchError, width: int, style: str = "red") -> list[Text]:
-    return paragraph(error.message, f"bold {style}", width, "!") + paragraph(error.hint, "", width)
+def problem(error: HutchError, width: int, style: str = "red", most: int = 100) -> list[Text]:
+    """In `most` rows. A cause may be long, such as a list of the work at risk; the cure is not cut for it."""
+    cause = paragraph(error.message, f"bold {style}", width, "!")
+    cure = paragraph(error.hint, "", width)[: most // 2]
+    if len(cause) > (room := most - len(cure)):
+        cause[room - 1 :] = [line((f"   … and {len(cause) - room + 1} more lines", style))]
+    return cause + cure
 
 
 def rule(width: int, style: str, title: str, detail: str = "", right: str = "") -> Text:

@@ -6,10 +6,11 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from hutch.dash import ink, table
+from hutch.dash import changes, ink, table
 from hutch.dash.preview import Preview
 from hutch.dash.request import FRAME_ROWS, Sheet
 from hutch.dash.roster import Entry, Roster
+from hutch.dash.verbs import WARNED
 from hutch.model.errors import HutchError
 from hutch.model.records import Request
 
@@ -27,13 +28,14 @@ _HELP = (
     ("n  N", "deny it; deny it and say why"),
     ("1-9", "pick one of its choices"),
     ("v", "give the request, or else the preview, the whole window"),
+    ("d", "show its changes"),
     ("s", "send a prompt"),
     ("i", "interrupt the turn"),
     ("c", "start a new session"),
     ("r", "rename"),
     ("x", "stop, after asking"),
     ("R  D", "resume an ended session; remove it, after asking"),
-    ("/", "filter by name, state, need, agent, branch, directory or meta"),
+    ("/", "filter by name, host, state, need, agent, branch, directory or meta"),
     ("Esc", "go back, or clear the error or the filter"),
 )
 
@@ -78,6 +80,7 @@ class Page:
         self.table = table.Table()
         self.agent = ""  # that the empty list suggests
         self.zoomed = self.helping = False
+        self.reader: changes.Reader | None = None
         self.sheet: Sheet | None = None
         self.shown: tuple[str, Request] | None = None  # a session's id, and its request
         self.cut = False  # the end of the request is not in view
@@ -86,16 +89,20 @@ class Page:
     def draw(self, width: int, height: int, foot: list[Text], armed: bool) -> list[Text]:
         """`armed` is about the request that was `shown` before."""
         was, self.shown = self.shown, None
-        room, entry = max(height - 1 - len(foot), 0), self._roster.chosen
+        head = [table.heading(self._roster, self._title, width), *table.hosts(self._roster, width)]
+        room, entry = max(height - len(head) - len(foot), 0), self._roster.chosen
         if self.helping:
             body = [ink.rule(width, "dim", "Keys"), *_pairs(self._help)]
+        elif self.reader:
+            body, self.rows = self.reader.draw(width, room), max(room - 2, 1)
         elif entry:
             body = self._sessions(entry, width, room, was if armed else None)
         elif self._roster.everyone:
             body = [Text(), ink.line("   No session matches. ", ("Esc", "bold"), " clears the filter.")]
         else:
             body = [Text()] * max(room // 2 - 5, 1)
-            body += [ink.line(("   No sessions yet.", "bold")), Text()]
+            known = "are known" if self._roster.unreached else "yet"
+            body += [ink.line((f"   No sessions {known}.", "bold")), Text()]
             body += [ink.line("   A session keeps an agent alive after its terminal has closed.")]
             body += [
                 ink.line("   Those that need you will come first in this list."),
@@ -103,7 +110,7 @@ class Page:
                 *_pairs(_first_steps(self.agent)),
             ]
         body = body[:room] + [Text()] * (room - len(body))
-        return [table.heading(self._roster, self._title, width), *body, *foot]
+        return [*head, *body, *foot]
 
     def read_on(self) -> None:
         if self.zoomed and self.sheet:
@@ -141,14 +148,23 @@ class Page:
         entry, last = self._roster.chosen, [("?", "keys"), ("q", "quit")]
         if self.helping:
             return ink.keys([("Esc", "back")], width)
+        if self.reader:
+            return ink.keys(changes.KEYS, width, last)
         if not entry:
             offered = [("c", "new")]
         elif entry.live:
             offered = [("Enter", "attach"), ("s", "send"), ("i", "interrupt"), ("x", "stop"), ("c", "new")]
-            offered += [("/", "filter"), ("Tab", "next in need"), ("r", "rename"), ("v", "enlarge")]
+            offered += [("d", "diff"), ("/", "filter"), ("Tab", "next in need")]
+            offered += [("r", "rename"), ("v", "enlarge")]
         else:
             offered = [("R", "resume")] * entry.resumable + [("x", "stop")] * (entry.state != "exited")
-            offered += [("D", "remove"), ("c", "new"), ("/", "filter"), ("Tab", "next in need")]
+            offered += [
+                ("D", "remove"),
+                ("d", "diff"),
+                ("c", "new"),
+                ("/", "filter"),
+                ("Tab", "next in need"),
+            ]
         return ink.keys(
             [("Esc", "dismiss" if failed else "back")] * (failed or self.zoomed) + offered, width, last
         )
@@ -159,8 +175,10 @@ def _pairs(pairs: tuple[ink.Key, ...]) -> list[Text]:
     return [ink.line((f"   {key:{longest}}   ", "bold cyan"), does) for key, does in pairs]
 
 
-def notes(error: HutchError | None, note: str, width: int) -> list[Text]:
+def notes(error: HutchError | None, note: str, width: int, height: int) -> list[Text]:
     """One row at least, so that nothing moves when a note comes."""
     if error:
-        return ink.problem(error, width)[:_NOTE_ROWS]
+        return ink.problem(error, width, most=max(height * 2 // 3, _NOTE_ROWS))
+    if WARNED in note:
+        return ink.paragraph(note, "cyan", width)[:_NOTE_ROWS]
     return [ink.line((f" {ink.fit(note, width - 2)}", "cyan"))]

@@ -8,15 +8,13 @@ from rich.ansi import AnsiDecoder
 from rich.text import Text
 
 from hutch.client.screens import ScreenFeed
-from hutch.client.session import Session
+from hutch.client.watch_hosts import HostsWatch
 from hutch.dash import ink
 from hutch.dash.jobs import Jobs
 from hutch.dash.roster import Entry
-from hutch.model import words
 from hutch.model.errors import HutchError
 from hutch.model.screen import Screen
 from hutch.model.text import one_line
-from hutch.store.home import Home
 
 _SGR = re.compile(r"(\x1b\[[0-9;:]*m)")
 # Rich would read an underline's colour as further attributes. The keeper writes it last.
@@ -43,8 +41,8 @@ def _tail(rows: list[str], height: int) -> list[str]:
 
 
 class Preview:
-    def __init__(self, home: Home, jobs: Jobs, changed: Callable[[], None]) -> None:
-        self._home, self._jobs, self._changed = home, jobs, changed
+    def __init__(self, watch: HostsWatch, jobs: Jobs, changed: Callable[[], None]) -> None:
+        self._watch, self._jobs, self._changed = watch, jobs, changed
         self._following: object = None
         self._feed: ScreenFeed | None = None
         self._screen: Screen | None = None
@@ -53,14 +51,15 @@ class Preview:
 
     def follow(self, entry: Entry | None) -> None:
         record = entry.record if entry and entry.id != os.environ.get("HUTCH_SESSION") else None
-        wanted = (record.id, record.keeper_pid, entry.live) if entry and record else None
+        record = None if record and record.host in self._watch.unreached else record
+        wanted = (record.id, record.host, record.keeper_pid, entry.live) if entry and record else None
         if wanted == self._following:
             return
         if self._feed:
             self._feed.close()
         self._following, self._feed, self._screen, self._error = wanted, None, None, None
         if record:
-            feed = self._feed = ScreenFeed(Session(self._home, record.id, record.name))
+            feed = self._feed = ScreenFeed(self._watch.session(record))
             self._jobs.stream(feed, lambda news: self._hear(feed, news))
 
     def _hear(self, feed: ScreenFeed, news: Screen | HutchError) -> None:
@@ -81,7 +80,7 @@ class Preview:
             right = ("live" if entry.live and not self._error else "last screen") + ", clipped" * clipped
             empty = "Its screen is blank." if entry.live and not self._error else "It left nothing to show."
             lines = lines if self._screen.text else [ink.line((f"   {empty}", "dim"))]
-        elif entry.record and not self._feed:
+        elif entry.id == os.environ.get("HUTCH_SESSION"):
             lines = [ink.line(("   This dashboard runs in that session.", "dim"))]
-        detail = words.directory(entry.record.cwd) if entry.record else ""
-        return [ink.rule(width, "dim", entry.name, detail, right), *warning, *lines][:height]
+        detail = "in a sandbox, " * entry.sandboxed + entry.directory
+        return [ink.rule(width, "dim", entry.address, detail, right), *warning, *lines][:height]

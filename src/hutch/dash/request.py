@@ -16,7 +16,7 @@ _REMOVED = ("old_string", "oldString", "oldText", "old_str")
 _ADDED = ("new_string", "newString", "newText", "new_str")
 _FIRST = ("command", "cmd", "file_path", "filePath", "path")
 _DIFF = re.compile(r"^(@@|\*\*\* Begin Patch)", re.MULTILINE)
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _SHORTENED = re.compile(r"\.\.\. \[shortened: [^]]{1,40}\]\Z")
 
 _Row = tuple[str, str, str]  # a label, the text after it, and the text's style
@@ -62,7 +62,7 @@ def _field(path: str, text: str) -> Iterator[_Row]:
     is_diff = bool(_DIFF.search(text))
     for each in lines[: -1 if len(lines) > 1 and not lines[-1] else None]:
         marked = f"{sign} {each}" if sign else each
-        yield "" if sign else "  ", marked, _DIFF_STYLES.get(marked[:1], "") if sign or is_diff else style
+        yield "" if sign else "  ", marked, DIFF_STYLES.get(marked[:1], "") if sign or is_diff else style
 
 
 def _body(request: Request, fields: list[tuple[str, str]]) -> Iterator[_Row]:

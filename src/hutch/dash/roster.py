@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from hutch.client.watch import Watch
+from hutch.client.watch_hosts import HostsWatch
 from hutch.model import words
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record, Request
@@ -11,13 +11,32 @@ from hutch.system import host
 
 
 class Entry(Struct, frozen=True):
-    """With no `record`, the `fault` says why. With both, the record is behind."""
+    """With no `record`, the `fault` says why. With both, the record is behind or its host is not heard."""
 
     id: str
     name: str
     record: Record | None
     fault: HutchError | None
     branch: str | None = None
+
+    @property
+    def host(self) -> str | None:
+        return self.record.host if self.record else None
+
+    @property
+    def address(self) -> str:
+        return self.record.address if self.record else self.name
+
+    @property
+    def directory(self) -> str:
+        """On a host, this machine's home directory means nothing."""
+        if not (record := self.record):
+            return ""
+        return f"{record.host}:{record.cwd}" if record.host else words.directory(record.cwd)
+
+    @property
+    def sandboxed(self) -> bool:
+        return bool(self.record and self.record.workspace and self.record.workspace.sandbox)
 
     @property
     def live(self) -> bool:
@@ -40,12 +59,14 @@ class Entry(Struct, frozen=True):
         """A frozen keeper is only woken, which takes no conversation."""
         if self.live or not (record := self.record):
             return False
-        return bool(record.conversation) or (record.state == "lost" and host.is_stopped(record.keeper_pid))
+        if record.conversation or record.state != "lost":
+            return bool(record.conversation)
+        return bool(record.host) or host.is_stopped(record.keeper_pid)  # only the host can tell
 
     def matches(self, wanted: str) -> bool:
-        texts = [self.name, self.state, self.needs, self.branch]
+        texts = [self.address, self.state, self.needs, self.branch, "sandbox" * self.sandboxed]
         if record := self.record:
-            texts += [record.agent or record.command[0], words.directory(record.cwd)]
+            texts += [record.agent or record.command[0], self.directory]
             texts += [f"{key}={value}" for key, value in record.meta.items()]
         text = " ".join(filter(None, texts)).casefold()
         return all(word in text for word in wanted.casefold().split())
@@ -54,9 +75,11 @@ class Entry(Struct, frozen=True):
 class Roster:
     """The choice is a session and not a row, so that sorting never puts another under the cursor."""
 
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: HostsWatch) -> None:
         self._watch = watch
-        self.branches: dict[str, str | None] = {}  # by directory
+        self.branches: dict[str, str | None] = {}  # by directory, of this machine
+        self.unreached = watch.unreached
+        self.opening = bool(self.unreached)  # until every host has been tried, or a key is pressed
         self.filter = ""
         self.everyone: list[Entry] = []
         self.listed: list[Entry] = []
@@ -69,11 +92,8 @@ class Roster:
 
     def update(self) -> None:
         chosen = self._last = self.chosen or self._last
-        faults = self._watch.faults
-        entries = [
-            Entry(record.id, record.name, record, faults.get(record.id), self.branches.get(record.cwd))
-            for record in self._watch.listed()
-        ]
+        faults = self._watch.local.faults
+        entries = [self._entry(record) for record in self._watch.listed()]
         entries += [
             Entry(key, (fault.name if isinstance(fault, Unreadable) else None) or key, None, fault)
             for key, fault in sorted(faults.items())
@@ -83,6 +103,17 @@ class Roster:
         self.listed = [entry for entry in self.everyone if not self.filter or entry.matches(self.filter)]
         if not (chosen and self.choose(chosen.id)):
             self.move(0)
+        if self.opening and self.chosen and not self.chosen.needs and self.listed[0].needs:
+            self.position = 0  # as if its host had answered at once
+        self.opening &= None in self.unreached.values()
+
+    def _entry(self, record: Record) -> Entry:
+        if record.host:
+            fault, branch = self.unreached.get(record.host), None
+        else:
+            fault, branch = self._watch.local.faults.get(record.id), self.branches.get(record.cwd)
+        branch = branch or (record.workspace.branch if record.workspace else None)
+        return Entry(record.id, record.name, record, fault, branch)
 
     def choose(self, session_id: str) -> bool:
         for position, entry in enumerate(self.listed):

@@ -23,9 +23,11 @@ _LOOKS = {
     "lost": ("✗", "bold red"),
     "unreadable": ("!", "bold red"),
 }
+_SANDBOX = "▣ "
+_HOST_ROWS = 3
 _NEEDS = {"done": "bold green", "failed": "bold red"}
 _HEADINGS = ("NAME", "STATE", "NEEDS", "FOR", "AGENT", "COST", "BRANCH", "DIRECTORY")
-_WIDEST = (28, 26, 10, 4, 12, 9, 32, 200)
+_WIDEST = (36, 26, 10, 4, 14, 9, 32, 200)
 _NARROWEST = (12, 12, 10, 4, 6, 7, 10, 16)
 _RIGHT = ("FOR", "COST")
 _GAP = 2
@@ -34,7 +36,7 @@ _GAP = 2
 def _doubt(entry: Entry) -> str | None:
     """Why a state that looks healthy may not be."""
     if entry.record and entry.fault:
-        return "stale"
+        return "no link" if entry.host else "stale"
     return "no hooks" if entry.live and entry.record and entry.record.hooks == "silent" else None
 
 
@@ -50,18 +52,19 @@ def _state(entry: Entry) -> tuple[str, str]:
 
 def _cells(entry: Entry) -> list[tuple[str, str]]:
     plain = "dim" if entry.state == "exited" else ""
-    cells = [(entry.name, "bold" if entry.needs else plain), _state(entry)]
+    cells = [(entry.address, "bold" if entry.needs else plain), _state(entry)]
     if not (record := entry.record):
         return cells + [("", "")] * (len(_HEADINGS) - len(cells))
     age, cost = words.age(record.changed), record.usage.cost_usd
+    program = record.agent or os.path.basename(record.command[0])
     return [
         *cells,
         (record.needs or "", _NEEDS.get(record.needs or "", "bold yellow")),
         ("<1m" if age.endswith("s") else age, plain),  # seconds would need a quick tick
-        (record.agent, plain) if record.agent else (os.path.basename(record.command[0]), "dim"),
+        (_SANDBOX * entry.sandboxed + program, plain if record.agent else "dim"),
         ("-", "dim") if cost is None else ("<$0.01" if 0 < cost < 0.01 else f"${cost:.2f}", plain),
         (entry.branch, plain) if entry.branch else ("-", "dim"),
-        (words.directory(record.cwd), "dim"),
+        (entry.directory, "dim"),
     ]
 
 
@@ -131,6 +134,8 @@ def heading(roster: Roster, title: str, width: int) -> Text:
     for state in ("lost", "unreadable", "unknown", "working", "idle", "running", "starting", "exited"):
         if counts[state]:
             tally.append((f"{counts[state]} {state}", _LOOKS.get(state, ("", _DOUBT))[1]))
+    if awaited := [name for name, error in roster.unreached.items() if not error]:
+        tally.append((f"connecting to {ink.fit(', '.join(awaited), 24)}", "dim"))
     right = f"{roster.position + 1}/{len(roster.listed)} " if roster.listed else ""
     wanted = f"/{ink.fit(roster.filter, 20)}  " if roster.filter else ""
     room = width - cell_len(title + wanted + right) - 3
@@ -139,6 +144,17 @@ def heading(roster: Roster, title: str, width: int) -> Text:
     left = ink.line((f"  {title}", "bold"), *(part for each in tally for part in ("   ", each)))
     gap = " " * (width - left.cell_len - cell_len(wanted + right))
     return left + ink.line(gap, (wanted, "bold cyan"), (right, "dim"))
+
+
+def hosts(roster: Roster, width: int) -> list[Text]:
+    """Those that are not being heard, whether or not any of their sessions is known."""
+    said = [f"{error.message}; {error.hint}" for error in roster.unreached.values() if error]
+    if len(said) > _HOST_ROWS:
+        names = [name for name, error in roster.unreached.items() if error]
+        said[_HOST_ROWS - 1 :] = [f"also unreachable: {', '.join(names[_HOST_ROWS - 1 :])}"]
+    if len(said) == 1:
+        return ink.paragraph(said[0], _DOUBT, width, "!")[:_HOST_ROWS]
+    return [ink.line((f" ! {ink.fit(each, width - 4)}", _DOUBT)) for each in said]
 
 
 def warning(entry: Entry, width: int) -> list[Text]:
@@ -153,7 +169,7 @@ def warning(entry: Entry, width: int) -> list[Text]:
         cure = f"{record.hooks_cure}, then stop and resume it."
     elif record.state == "unknown":
         cause = "Nothing shows what this agent is doing."
-        cure = f"Enter attaches; `hutch show {record.name} --explain` gives the evidence."
+        cure = f"Enter attaches; `hutch show {record.address} --explain` gives the evidence."
     else:
         return []
     return ink.problem(HutchError("wrong_state", cause, cure), width, _DOUBT if entry.live else "red")

@@ -86,11 +86,9 @@ class Tenancy:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def attach(
-        self, session_id: str, suspended: contextlib.AbstractContextManager[None]
-    ) -> HutchError | None:
+    def attach(self, reference: str, suspended: contextlib.AbstractContextManager[None]) -> HutchError | None:
         """Blocks until the user is back. Gives the error that `attach` printed, which we then draw over."""
-        command, said = [sys.executable, "-P", "-m", "hutch", "attach", session_id], b""
+        command, said = [sys.executable, "-P", "-m", "hutch", "attach", reference], b""
         self._lent = True
         with suspended:
             try:

@@ -11,19 +11,24 @@ from hutch.agents import catalog
 from hutch.client import start
 from hutch.client.session import Session
 from hutch.client.terminal import terminal_size
+from hutch.client.watch_hosts import HostsWatch
+from hutch.dash.changes import Reader
 from hutch.dash.form import Field, Question
 from hutch.dash.jobs import Jobs
 from hutch.dash.request import answers
 from hutch.dash.roster import Entry
-from hutch.model import limits, words
+from hutch.model import limits, patch, words
 from hutch.model.errors import HutchError
 from hutch.model.records import Option, Request
 from hutch.model.text import safe
 from hutch.store import installs
 from hutch.store.home import Home
 from hutch.terminal.keys import check_key
+from hutch.wire import connection
 
+WARNED = "Note:"  # begins a warning in what `tell` hears, which is then not cut to one row
 _FAVOURITE = "claude"
+_ANSWERS = {"": False, "n": False, "no": False, "y": True, "yes": True}
 
 
 class Preset(Struct):
@@ -52,34 +57,46 @@ class Verbs:
 
     def __init__(
         self,
-        home: Home,
+        watch: HostsWatch,
         jobs: Jobs,
         tell: Callable[[str | HutchError, Request | None], None],
         started: Callable[[str], None],
         preset: Preset | None,
     ) -> None:
-        self._home, self._jobs, self._tell, self._started, self._preset = home, jobs, tell, started, preset
+        self._watch, self._home, self._jobs = watch, watch.home, jobs
+        self._tell, self._started, self._preset = tell, started, preset
         self.pending: list[str] = []
         self._drafts: dict[str, str] = {}  # prompts that were not taken, by session; "" is a new one
 
     def _session(self, entry: Entry) -> Session:
-        return Session(self._home, entry.id, entry.name)
+        return (
+            self._watch.session(entry.record) if entry.record else Session(self._home, entry.id, entry.name)
+        )
 
     def _do(
         self, doing: str, work: Callable[[], object], done: str = "", answered: Request | None = None
     ) -> None:
         """Without `done`, the work says what it did."""
+        warned: list[str] = []
 
         def finish(outcome: object) -> None:
             self.pending.remove(doing)
             if isinstance(outcome, Session):
                 self._started(outcome.id)
                 outcome = f"Started {outcome.name}."
-            self._tell(outcome if isinstance(outcome, HutchError) else done or str(outcome), answered)
+            note = " ".join([done or str(outcome), *(f"{WARNED} {each}." for each in warned)])
+            self._tell(outcome if isinstance(outcome, HutchError) else note, answered)
+
+        def listening() -> object:
+            usual, connection.warnings.tell = connection.warnings.tell, warned.append  # for this thread
+            try:
+                return work()
+            finally:
+                connection.warnings.tell = usual
 
         if doing not in self.pending:
             self.pending.append(doing)
-            self._jobs.run(work, finish)
+            self._jobs.run(listening, finish)
 
     def settle(self, entry: Entry, request: Request, option: Option, message: str | None = None) -> None:
         session = self._session(entry)
@@ -89,7 +106,7 @@ class Verbs:
             if astuple(request) not in map(astuple, session.requests()):
                 raise HutchError(
                     "wrong_state",
-                    f"the request of {entry.name} was answered or has changed, so nothing was sent",
+                    f"the request of {entry.address} was answered or has changed, so nothing was sent",
                     "read what it shows now",
                 )
             # Not by its kind: an agent may offer two ways to allow, and `approve` takes the first.
@@ -101,28 +118,32 @@ class Verbs:
                 session.answer(request.id, option.id)
 
         verb = {"allow_once": "Allowed", "reject_once": "Denied"}.get(option.kind)
-        done = f"{verb} for {entry.name}: {request.title}" if verb else f"Told {entry.name}: {option.label}"
-        self._do(f"Answering {request.id} of {entry.name}", work, done, request)
+        done = (
+            f"{verb} for {entry.address}: {request.title}"
+            if verb
+            else f"Told {entry.address}: {option.label}"
+        )
+        self._do(f"Answering {request.id} of {entry.address}", work, done, request)
 
     def deny(self, entry: Entry, request: Request, option: Option) -> Question:
         def submit(message: str) -> None:
             self.settle(entry, request, option, message.strip() or None)
 
-        return Question(f"Deny {entry.name}: {request.title}", "deny", [Field("Why", lines=True)], submit)
+        return Question(f"Deny {entry.address}: {request.title}", "deny", [Field("Why", lines=True)], submit)
 
     def send(self, entry: Entry) -> Question:
-        doing = f"Sending to {entry.name}"
+        doing = f"Sending to {entry.address}"
 
         def work(prompt: str) -> str:
             turn, behind = self._session(entry)._send(prompt, None, None)
             if turn.status == "undelivered":
                 cause = turn.error.message if turn.error else "it was dropped from the queue"
-                raise HutchError("turn_failed", f"{entry.name} did not take it: {cause}", "s tries again")
+                raise HutchError("turn_failed", f"{entry.address} did not take it: {cause}", "s tries again")
             if self._drafts.get(entry.id) == prompt:
                 del self._drafts[entry.id]
             if turn.status == "queued":
-                return f"Queued for {entry.name}" + (f", behind {behind}." if behind else ".")
-            return f"{entry.name} took the prompt."
+                return f"Queued for {entry.address}" + (f", behind {behind}." if behind else ".")
+            return f"{entry.address} took the prompt."
 
         def submit(prompt: str) -> None:
             limits.check_prompt(prompt)
@@ -132,50 +153,67 @@ class Verbs:
             self._do(doing, lambda: work(prompt))
 
         draft = "" if doing in self.pending else self._drafts.get(entry.id, "")
-        return Question(f"Send to {entry.name}", "send", [Field("Prompt", draft, lines=True)], submit)
+        return Question(f"Send to {entry.address}", "send", [Field("Prompt", draft, lines=True)], submit)
+
+    def diff(self, reader: Reader, read: Callable[[], None]) -> Reader:
+        def done(diff: patch.Diff | HutchError) -> None:
+            reader.diff = diff
+            read()
+
+        session, reader.diff = self._session(reader.entry), None
+        self._jobs.run(lambda: patch.by_file(session.diff()), done)
+        return reader
 
     def interrupt(self, entry: Entry) -> None:
-        done = f"{entry.name} was idle." if entry.state == "idle" else f"Interrupted {entry.name}."
-        self._do(f"Interrupting {entry.name}", self._session(entry).interrupt, done)
+        done = f"{entry.address} was idle." if entry.state == "idle" else f"Interrupted {entry.address}."
+        self._do(f"Interrupting {entry.address}", self._session(entry).interrupt, done)
 
     def rename(self, entry: Entry) -> Question:
         def submit(name: str) -> None:
             limits.check_name(name)
-            done = f"{entry.name} is now {name}."
-            self._do(f"Renaming {entry.name} to {name}", lambda: self._session(entry).rename(name), done)
+            done = f"{entry.address} is now {name}."
+            self._do(f"Renaming {entry.address} to {name}", lambda: self._session(entry).rename(name), done)
 
-        return Question(f"Rename {entry.name}", "rename", [Field("Name", entry.name)], submit)
+        return Question(f"Rename {entry.address}", "rename", [Field("Name", entry.name)], submit)
 
     def stop(self, entry: Entry) -> Confirmation:
         def act() -> None:
-            self._do(f"Stopping {entry.name}", self._session(entry).stop, f"Stopped {entry.name}.")
+            self._do(f"Stopping {entry.address}", self._session(entry).stop, f"Stopped {entry.address}.")
 
-        return Confirmation(f"Stop {entry.name}? All its processes end; its record stays.", "stop", act)
+        return Confirmation(f"Stop {entry.address}? All its processes end; its record stays.", "stop", act)
 
     def remove(self, entry: Entry) -> Confirmation:
         if entry.live:
-            raise HutchError("wrong_state", f"{entry.name} is still live", "x stops it first")
+            raise HutchError("wrong_state", f"{entry.address} is still live", "x stops it first")
         force = entry.record is None
 
         def act() -> None:
             session = self._session(entry)
-            self._do(f"Removing {entry.name}", lambda: session.remove(force=force), f"Removed {entry.name}.")
+            self._do(
+                f"Removing {entry.address}", lambda: session.remove(force=force), f"Removed {entry.address}."
+            )
 
         cost = "It is stopped if it runs, and its" if force else "Its"
-        return Confirmation(f"Remove {entry.name}? {cost} journal and screen are deleted.", "remove", act)
+        question = f"Remove {entry.address}? {cost} journal and screen are deleted."
+        if entry.record and entry.record.workspace:
+            question += " So is its workspace, unless work would be lost."
+        return Confirmation(question, "remove", act)
 
     def resume(self, entry: Entry) -> None:
         def work() -> str:
-            return "; ".join([f"Resumed {entry.name}", *start.resume(self._session(entry))]) + "."
+            return "; ".join([f"Resumed {entry.address}", *self._session(entry)._resume()]) + "."
 
-        self._do(f"Resuming {entry.name}", work)
+        self._do(f"Resuming {entry.address}", work)
 
     def new(self) -> Question:
-        def launch(command: list[str], cwd: str, name: str, prompt: str, agent: str | None = None) -> None:
+        def launch(
+            command: list[str], cwd: str, name: str, prompt: str, agent: str | None = None, own: bool = False
+        ) -> None:
             given = prompt if prompt.strip() else None
             spec = start.specify(
                 command, name=name.strip() or None, cwd=cwd, prompt=given, agent=agent, size=terminal_size()
             )
+            spec.workspace = start.want_workspace(own, base=None, sandbox=False, network=True)
             if spec.name:
                 self._home.check_free(spec.name)
             doing = f"Starting {spec.name or os.path.basename(command[0])}"
@@ -191,12 +229,16 @@ class Verbs:
 
             self._do(doing, work)
 
-        def submit(command: str, cwd: str, name: str, prompt: str) -> None:
+        def submit(command: str, cwd: str, name: str, prompt: str, worktree: str) -> None:
+            if (own := _ANSWERS.get(worktree.strip().lower())) is None:
+                raise HutchError(
+                    "usage", f"{worktree[:40]!r} is not yes or no", "write one of them for Worktree"
+                )
             try:
                 split = shlex.split(command)
             except ValueError as error:
                 raise HutchError("usage", f"the command is cut short: {error}", "close the quote") from None
-            launch(split, os.path.expanduser(cwd.strip()), name, prompt)
+            launch(split, os.path.expanduser(cwd.strip()), name, prompt, own=own)
 
         fields = [
             Field("Name", hint="the directory's, if left empty"),
@@ -212,4 +254,5 @@ class Verbs:
             Field("Command", installed_agent(self._home), "claude, codex, gemini, opencode or any program"),
             Field("Directory", safe(words.directory(os.getcwd()))),
         ]
+        fields.append(Field("Worktree", hint="no; yes gives it its own git worktree and branch"))
         return Question("New session", "start", fields, submit)

@@ -38,6 +38,9 @@ HTTP_CALLS = 32  # of each kind at work at once: reads, verbs that wait for a pr
 HTTP_WAITS = 128  # calls that may wait for ever, each with a thread; more are refused
 HTTP_STREAMS = 256  # with the waits, they stay under the usual descriptor limit
 HTTP_EVENTS, HTTP_EVENT_BYTES = 10_000, 16 * MIB  # in one reply
+# Of a diff in the dashboard or on the page. One generated file must not crowd out the rest.
+DIFF_FILES, DIFF_LENGTH = 1000, MIB
+DIFF_FILE_LINES, DIFF_FILE_LENGTH = 3000, 128 * KIB
 MIN_SIZE = (2, 1)  # one column destroys wide text
 MAX_SIZE = (1000, 500)
 DEFAULT_SIZE = (120, 40)

@@ -161,9 +161,10 @@ async def _arguments(call: Call, route: Route) -> dict[str, Any]:
 
 async def _session(call: Call, reference: str) -> Session:
     """A whole id comes first. The page calls by id, and a session may be named with another's."""
-    home = call.hub.home
-    if record := call.hub.watch.records.get(reference):
-        return Session(home, record.id, record.name)
+    home, watch = call.hub.home, call.hub.watch
+    if record := watch.find(reference) if ":" in reference else watch.records.get(reference):
+        call.host = record.host
+        return watch.session(record)
     folder, name = await call.threads.short(lambda: home.find(reference))
     return Session(home, folder.id, name)
 

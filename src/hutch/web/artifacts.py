@@ -52,6 +52,10 @@ def open_inside(
 @routes.route("GET", ONE + "/artifacts/{label:path}", access="owner", media=_BYTES)
 async def artifact(call: Call, session: Session) -> replies.Stream:
     """Download an artifact. Only a plain file inside the session's directory is served."""
+    if call.host:  # its path would name a file of this machine
+        raise HutchError(
+            "wrong_state", f"the files of {session.name} are on {call.host}", "copy it from there, with scp"
+        )
     record, label = await call.threads.short(session.record), call.path["label"]
     if not (path := next((each.path for each in record.artifacts if each.label == label), None)):
         raise HutchError(

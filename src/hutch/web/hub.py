@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterator
 
-from hutch.client.watch import Changes, Watch
+from hutch.client.watch import Changes
+from hutch.client.watch_hosts import SETTINGS, HostsWatch, awaited
 from hutch.model import limits
 from hutch.model.errors import HutchError
 from hutch.web import replies
@@ -31,9 +33,10 @@ class Watcher:
 
 
 class Hub:
-    def __init__(self, watch: Watch, url: str) -> None:
+    def __init__(self, watch: HostsWatch, url: str) -> None:
         self.watch, self.home, self.url = watch, watch.home, url
-        self.threads = Threads()
+        # By host, so that calls which hang on one hold up no other machine's.
+        self.threads: dict[str | None, Threads] = defaultdict(Threads)
         # Its result says why all streams and waits that began before must end.
         self.dismissal: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self.strangers: dict[str, float] = {}  # when each session was last told of a wrong token
@@ -69,17 +72,22 @@ class Hub:
     def follower(self, session_id: str) -> Iterator[asyncio.Event]:
         """The event is set whenever the session's journal or record may have changed."""
         self._followers.setdefault(session_id, set()).add(woken := asyncio.Event())
-        self.watch.follow(session_id)
+        self.watch.local.follow(session_id)
         try:
             yield woken
         finally:
-            self.watch.follow(session_id, wanted=False)
+            self.watch.local.follow(session_id, wanted=False)
             self._followers[session_id].remove(woken)
             if not self._followers[session_id]:
                 del self._followers[session_id]
 
     def _faults(self) -> list[Fault]:
-        faults = [Fault(key, error.message, error.hint) for key, error in sorted(self.watch.faults.items())]
+        faults = [
+            Fault(key, error.message, error.hint) for key, error in sorted(self.watch.local.faults.items())
+        ]
+        for host, known in self.watch.unreached.items():
+            error = known or awaited(host)
+            faults.append(Fault(None, error.message, error.hint, None if host == SETTINGS else host))
         return (
             [Fault(None, self._unlisted.message, self._unlisted.hint), *faults] if self._unlisted else faults
         )

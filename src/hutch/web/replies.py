@@ -25,6 +25,7 @@ _STATUS = {
     "survivors": 500,
     "connection": 502,
     "protocol": 502,
+    "unreachable": 502,
     "interrupted": 503,
     "timeout": 504,
 }

@@ -40,7 +40,7 @@ async def _report(call: Call, method: Method[P, Nothing], params: P) -> shapes.D
 async def note_refusal(call: Call, error: HutchError) -> None:
     """The sender may be a hook that shows nothing, so the log and the journal have to."""
     named = tokens.session_named_by(guard.bearer(call.connection) or "")
-    record = call.hub.watch.records.get(named or "")
+    record = call.hub.watch.local.records.get(named or "")
     whose = f" that names {record.name}" if record else ""
     logging.getLogger("hutch").warning("refused a report%s: %s", whose, one_line(error.message))
     if call.passed_on or not (session_id := call.agent_of or (record and record.id)):

@@ -10,6 +10,7 @@ from starlette.requests import HTTPConnection
 
 from hutch.model.errors import HutchError
 from hutch.web.hub import Hub
+from hutch.web.threads import Threads
 
 T = TypeVar("T")
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
@@ -55,11 +56,15 @@ class Call:
 
     def __init__(self, hub: Hub, connection: HTTPConnection) -> None:
         self.hub, self.connection = hub, connection
-        self.threads = hub.threads
+        self.host: str | None = None  # of the session that the path names
         self.path: dict[str, str] = connection.path_params
         self.agent_of: str | None = None  # the id of the session whose token was given
         self.passed_on = False  # a report has gone to the keeper, which notes its own refusals
         self._dismissal = hub.dismissal  # as of before the token is checked
+
+    @property
+    def threads(self) -> Threads:
+        return self.hub.threads[self.host]
 
     async def _hang_up(self) -> None:
         while (await self.connection.receive())["type"] != "http.disconnect":  # type: ignore[attr-defined]

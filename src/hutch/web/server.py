@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 
 import uvicorn
 
-from hutch.client.watch import Watch
 from hutch.client.watch_async import watching
+from hutch.client.watch_hosts import HostsWatch
 from hutch.model import limits
 from hutch.store.home import Home
 from hutch.web import app, control
@@ -54,11 +54,11 @@ def run(home: Home, place: control.Place, on_ready: Callable[[], None]) -> None:
     handler.addFilter(_Ration())
     logging.basicConfig(format="%(asctime)s %(message)s", handlers=[handler])
     gc.freeze()
-    with Watch(home) as watch:
+    with HostsWatch(home) as watch:
         asyncio.run(_serve(watch, place, on_ready))
 
 
-async def _serve(watch: Watch, place: control.Place, on_ready: Callable[[], None]) -> None:
+async def _serve(watch: HostsWatch, place: control.Place, on_ready: Callable[[], None]) -> None:
     loop, hub = asyncio.get_running_loop(), Hub(watch, place.url)
     config = uvicorn.Config(
         app.build(hub, app.ROUTES),

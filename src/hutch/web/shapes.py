@@ -26,11 +26,12 @@ class Failure(Struct):
 
 
 class Fault(Struct, frozen=True):
-    """A session that cannot be read, or whose files are behind. With no `id`, the whole home."""
+    """A session that cannot be read, or whose files are behind. With no `id`, the whole home or `host`."""
 
     id: str | None
     message: str
     hint: str
+    host: str | None = None
 
 
 class Event(Struct):
@@ -113,6 +114,10 @@ class Run(Input):
     on_request: Literal["wait", "deny", "fail"] = "wait"
     trust: bool = False
     record: bool = False
+    worktree: bool = False
+    base: str | None = None
+    sandbox: bool = False
+    network: bool = True
     port: int | None = None
     health: str | None = None
     api_version: int | None = None

@@ -1,9 +1,11 @@
 """Journals and records as they change. They are read from the files, so no keeper is woken."""
 
 import asyncio
+import collections
 import contextlib
 import functools
 import os
+import threading
 from collections.abc import AsyncGenerator
 
 import msgspec
@@ -20,26 +22,31 @@ routes = Table()
 
 BEAT = 15.0  # seconds between the signs that a stream is alive
 _BATCH_BYTES = limits.MIB // 4  # all that is held for one follower, unless a single event is longer
+_AHEAD = 64
 _SSE = "text/event-stream"
 _HEADERS = {"Content-Type": _SSE, "X-Accel-Buffering": "no"}  # nginx would hold the events back
 _BEAT = replies.message("beat", {})
 
 
-def _last_seq(session: Session) -> int:
-    def has_more(after: int) -> bool:
-        return next(session.events(after, follow=False), None) is not None
+def _has_more(session: Session, after: int) -> bool:
+    return next(session.events(after, follow=False), None) is not None
 
+
+def _last_seq(session: Session) -> int:
     low, high = -1, 1024
-    while has_more(high):
+    while _has_more(session, high):
         low, high = high, high * 8
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if has_more(middle) else (low, middle)
+        low, high = (middle, high) if _has_more(session, middle) else (low, middle)
     return high
 
 
 def _start(session: Session, after: int) -> int:
-    return after if after >= 0 else max(_last_seq(session) + after, 0)
+    if after >= 0:
+        return after
+    # Most journals are shorter than what is asked for, and on a host each look is a round trip.
+    return max(_last_seq(session) + after, 0) if _has_more(session, -after) else 0
 
 
 def _read(session: Session, after: int, count: int, room: int) -> list[tuple[int, bytes]]:
@@ -77,6 +84,42 @@ class _Pulse:
         return _BEAT
 
 
+async def _relay(call: Call, session: Session, after: int) -> AsyncGenerator[bytes, None]:
+    """A journal on a host, which a thread follows. It runs at most `_AHEAD` events ahead of the reader."""
+    loop, woken, pulse = asyncio.get_running_loop(), asyncio.Event(), _Pulse()
+    ready, room, wanted = collections.deque[bytes](), threading.Semaphore(_AHEAD), True
+
+    def pump() -> None:
+        for event in session.events(after):
+            room.acquire()
+            if not wanted:
+                return
+            ready.append(b"id: %d\ndata: %s\n\n" % (event.seq, codec.encode(event.data)))
+            loop.call_soon_threadsafe(woken.set)
+
+    yield b"id: %d\n\n" % after
+    task = asyncio.create_task(call.threads.wait(pump))
+    task.add_done_callback(lambda _: woken.set())
+    try:
+        while not task.done() or ready:
+            woken.clear()
+            if count := len(ready):
+                yield b"".join(ready.popleft() for _ in range(count))
+                room.release(count)
+            else:
+                yield await pulse.beat_unless(woken)
+        task.result()
+        yield replies.message("end", {})
+    except HutchError as error:
+        gone = error.code == "not_found"
+        yield replies.message("end", {}) if gone else replies.message("fault", replies.problem(error))
+    finally:
+        wanted = False
+        room.release()
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
 @routes.route("GET", ONE + "/events/stream", access="owner", media=_SSE)
 async def follow(call: Call, session: Session, query: shapes.After) -> replies.Stream:
     """The journal past `after` or `Last-Event-ID`, and all that comes. Each `id` is the event's `seq`.
@@ -87,6 +130,9 @@ async def follow(call: Call, session: Session, query: shapes.After) -> replies.S
     if resumed and not (resumed.isascii() and resumed.isdigit() and len(resumed) < 17):
         raise HutchError("usage", "Last-Event-ID is not a number", "give the `seq` of the last event")
     first = int(resumed) if resumed else await call.threads.short(lambda: _start(session, query.after))
+
+    if call.host:
+        return replies.Stream(_relay(call, session, first), _HEADERS)
 
     def look(after: int) -> tuple[bool, list[tuple[int, bytes]]]:
         # In this order: the journal is whole before the record says that the session has ended.

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from hutch.client import listing, start
 from hutch.client.session import Session
+from hutch.model import patch
 from hutch.model.build import BUILD
 from hutch.model.errors import HutchError
 from hutch.model.records import Record, Request, Turn
@@ -35,10 +36,13 @@ async def server(call: Call) -> shapes.Server:
 
 @routes.route("GET", "/api/sessions", access="owner")
 async def sessions(call: Call, query: shapes.Where) -> list[Record]:
-    """All sessions, those that need you first."""
+    """All sessions, those that need you first. Those of hosts are as they were last heard."""
     pairs = (each.partition("=") for each in query.where)
     where = [(key, wanted if equals else None) for key, equals, wanted in pairs]
-    return await call.threads.short(lambda: listing.records(call.hub.home, where))
+    here = await call.threads.short(lambda: listing.records(call.hub.home))
+    ours = {record.id for record in here}
+    far = [each for each in call.hub.watch.records.values() if each.host and each.id not in ours]
+    return listing.select(here + far, where)
 
 
 @routes.route("GET", "/api/inbox", access="owner")
@@ -82,6 +86,12 @@ async def screen(call: Call, session: Session, query: shapes.ScreenQuery) -> Scr
     return await call.threads.short(lambda: session.screen(query.history, ansi=query.ansi, cells=query.cells))
 
 
+@routes.route("GET", ONE + "/diff", access="owner")
+async def diff(call: Call, session: Session) -> patch.Diff:
+    """What has changed, as `hutch diff`, by file. A large one is cut, and says by how much."""
+    return await call.threads.slow(lambda: patch.by_file(session.diff()))
+
+
 @routes.route("POST", ONE + "/send", access="owner")
 async def send(call: Call, session: Session, body: shapes.Send) -> Turn:
     """Give the agent a prompt. Answers once the agent has taken it, or it is queued."""
@@ -106,7 +116,7 @@ async def turn(call: Call, session: Session, query: shapes.TurnQuery) -> Turn:
 @routes.route("POST", ONE + "/wait", access="owner")
 async def wait(call: Call, session: Session, body: shapes.Wait) -> Record:
     """Wait for a state, for text on the screen, or until the session has settled."""
-    if body.match is not None:
+    if body.match is not None and not call.host:  # a host searches in a process of its own
         return await call.while_wanted(matching.wait(call.threads, session, body))
     return await call.wait(lambda: session.wait(*body.states, timeout=body.timeout))
 

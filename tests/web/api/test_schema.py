@@ -33,6 +33,8 @@ def confine(case, operation):
         body["command"] = [shutil.which("cat"), "--"] if isinstance(body.get("command"), list) else 0
         for name in ("agent", "lane"):  # with these, a card chooses the program
             body.pop(name, None)
+        for name in ("worktree", "sandbox"):  # git is not on its PATH
+            body.pop(name, None)
         if "port" in body:  # `cat` never listens, and no port of this machine is to be looked at
             body |= {"port": 0, "timeout": 0}
         if isinstance(body.get("env"), dict):

@@ -31,6 +31,7 @@ async function call(path, options) {
 }
 
 export const get = (path) => call(path);
+export const remove = (path) => call(path, { method: "DELETE" });
 export const post = (path, body = {}) =>
   call(path, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
 

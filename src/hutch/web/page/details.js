@@ -5,6 +5,7 @@ import { fill, h, outsideLink, pairs } from "./dom.js";
 import * as words from "./words.js";
 
 const NEARLY_SPENT = 90;
+const LOOPBACK = /^((.*\.)?localhost\.?|127\.[\d.]+|0\.0\.0\.0|\[::(1?|ffff:7f.*)\])$/; // as URL writes them
 
 function quota({ name, used_percent: used, resets_at: resets }, withReset) {
   const reset = resets && `resets ${words.moment(resets)}`;
@@ -14,11 +15,21 @@ function quota({ name, used_percent: used, resets_at: resets }, withReset) {
   return h("span.quota", { title: reset }, name, meter, figure, withReset && reset && h("span.dim", {}, reset));
 }
 
+/** What is on a host is named with the way to it. As a link it would lead to another machine. */
+const elsewhere = (label, where) => h("span.chip", {}, label, h("span.dim", {}, where));
+
+function preview(record, { url, label }) {
+  const { hostname, port, protocol } = URL.canParse(url) ? new URL(url) : {};
+  if (!record.host || !LOOPBACK.test(hostname)) return outsideLink(url, label);
+  return elsewhere(label, `hutch forward ${words.address(record)} ${port || (protocol === "https:" ? 443 : 80)}`);
+}
+
 function artifact(record, { label, path }) {
+  if (record.host) return elsewhere(label, `${record.host}:${path}`);
   return h("a.chip", { href: sessionPath(record.id, "artifacts", label), download: true, title: path }, label, h("span.dim", {}, "↓"));
 }
 
-const previews = (record) => record.previews.map(({ url, label }) => outsideLink(url, label));
+const previews = (record) => record.previews.map((each) => preview(record, each));
 const artifacts = (record) => record.artifacts.map((each) => artifact(record, each));
 
 /** The line that is always in view. */
@@ -42,6 +53,8 @@ export class Details {
       ["Command", h("code", {}, quoted.join(" "))],
       ["Directory", h("code", {}, record.cwd)],
       ["Branch", record.workspace?.branch],
+      ["Base", record.workspace && h("code", {}, record.workspace.base)],
+      ["Sandbox", record.workspace && (record.workspace.sandbox ? "yes" : "no")],
       ["Host", record.host],
       ["Lane", record.lane],
       ["Hooks", record.hooks],

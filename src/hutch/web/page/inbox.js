@@ -12,16 +12,17 @@ export class Inbox {
   element = h("section.inbox", {}, h("header", {}, h("h1", {}, "Inbox"), this.#summary), this.#requests.element, this.#rest);
 
   draw(records) {
-    const others = records.filter((record) => !record.requests.length && (record.needs || words.doubts(record).length));
+    const others = records.filter((record) => !record.requests.length && !words.unreached(record) && (record.needs || words.doubts(record).length));
+    const isAllKnown = store.link === "live" && !store.faults.some((fault) => fault.host);
     const counts = new Map();
     for (const { state } of records) counts.set(state, (counts.get(state) ?? 0) + 1);
     fill(this.#summary, [...counts].map(([state, count]) => `${count} ${state}`).join(" · "));
     this.#requests.draw(records);
     fill(
       this.#rest,
-      store.faults.map((fault) => h("p.warning", { "data-tone": "lost" }, `${fault.message}; ${fault.hint}`)),
+      store.faults.map((fault) => h("p.warning", { "data-tone": fault.host ? "unknown" : "lost" }, words.fault(fault))),
       others.length > 0 && h("div.others", {}, others.map(line)),
-      store.link === "live" && !others.length && !records.some((record) => record.needs) && calm(records),
+      isAllKnown && !others.length && !records.some((record) => record.needs) && calm(records),
     );
   }
 
@@ -30,7 +31,7 @@ export class Inbox {
 
 function line(record) {
   const doubt = h("span.dim", {}, words.doubts(record)[0]?.[1]);
-  const name = h("span.name", {}, record.name);
+  const name = h("span.name", {}, words.name(record));
   return h("a.row", { href: `#${record.id}` }, words.mark(record), name, words.state(record), words.silence(record), doubt, words.age(record.changed));
 }
 

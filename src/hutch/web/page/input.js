@@ -17,8 +17,10 @@ export function shorten(text, limit = SHOWN_CHARACTERS) {
 const lines = (text) => (text ? shorten(text).replace(/\n$/, "").split("\n") : []);
 const isObject = (value) => value !== null && typeof value === "object";
 
-function diff(rows) {
-  const kind = (row) => (/^(@@|\+\+\+ |--- |\*\*\* (Begin|End) Patch$)/.test(row) ? "span.dim" : ({ "+": "ins", "-": "del" }[row[0]] ?? "span"));
+/** Without `headed` the rows are hunks alone, in which `--- ` begins a line that was removed. */
+export function diff(rows, headed = true) {
+  const heading = headed ? /^(@@|\+\+\+ |--- |\*\*\* (Begin|End) Patch$)/ : /^(@@|\\)/;
+  const kind = (row) => (heading.test(row) ? "span.dim" : ({ "+": "ins", "-": "del" }[row[0]] ?? "span"));
   return h("pre.code.diff", {}, rows.map((row) => h(kind(row), {}, row || " ")));
 }
 

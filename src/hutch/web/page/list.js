@@ -4,16 +4,17 @@ import { arrange, byId, fill, h } from "./dom.js";
 import * as words from "./words.js";
 
 const rows = new Map(); // by id, each with the record that it shows
-const headings = new Map(["Needs you", "Lost", "Live", "Ended"].map((name) => [name, h("h2.label", {}, name)]));
+const headings = new Map(["Needs you", "Lost", "Live", "Unreachable", "Ended"].map((name) => [name, h("h2.label", {}, name)]));
 const noMatch = h("p.none", {}, "No session matches.");
 
 function group(record) {
+  if (words.unreached(record)) return "Unreachable";
   return { lost: "Lost", exited: "Ended" }[record.state] ?? (record.needs ? "Needs you" : "Live");
 }
 
 function matches(record, filter) {
-  const { name, cwd, state, meta } = record;
-  const text = [name, cwd, state, words.stateWords(record), words.program(record), words.place(record), ...Object.values(meta)];
+  const { cwd, state, meta } = record;
+  const text = [words.address(record), cwd, state, words.stateWords(record), words.program(record), words.place(record), ...Object.values(meta)];
   return filter.split(/\s+/).every((word) => text.join(" ").toLowerCase().includes(word));
 }
 
@@ -22,13 +23,13 @@ function row(record, current) {
   const shown = rows.get(record.id);
   if (shown.record !== record) {
     shown.record = record;
-    Object.assign(shown.element.dataset, { name: record.name, state: record.state });
+    Object.assign(shown.element.dataset, { name: words.address(record), state: record.state });
     fill(
       shown.element,
       words.mark(record),
-      h("span.name", {}, record.name),
+      h("span.name", {}, words.name(record)),
       words.age(record.changed),
-      h("span.about", {}, words.state(record), words.silence(record), h("span.dim", {}, "· ", words.program(record), " · ", words.place(record))),
+      h("span.about", {}, words.state(record), words.silence(record), words.sandbox(record), h("span.dim", {}, "· ", words.program(record), " · ", words.place(record))),
       h("span.cost", {}, words.cost(record.usage)),
     );
   }

@@ -30,10 +30,10 @@ function drawLink() {
 
 function draw() {
   const [records, reference] = [listed(), location.hash.slice(1)];
-  const record = store.records.get(reference) ?? records.find(({ name }) => name === reference);
+  const record = store.records.get(reference) ?? records.find((each) => words.address(each) === reference);
   // From here on by id, so that a rename cannot put another session under the prompt box.
   if (record && record.id !== reference) history.replaceState(null, "", `#${record.id}`);
-  const wanted = record?.id ?? (reference && store.link === "live" ? "missing" : "inbox");
+  const wanted = record?.id ?? (reference && store.link === "live" && !store.faults.some((fault) => fault.host) ? "missing" : "inbox");
   drawLink();
   if (wanted !== viewed) {
     view?.close();
@@ -47,7 +47,7 @@ function draw() {
 
   const waiting = records.filter(({ needs }) => needs).length;
   const badge = store.link === "stale" ? "(stale) " : waiting ? `(${waiting}) ` : "";
-  document.title = safe(`${badge}${record ? `${record.name} · ` : ""}hutch`);
+  document.title = safe(`${badge}${record ? `${words.address(record)} · ` : ""}hutch`);
   fill(byId("count"), waiting > 0 && waiting);
   byId("to-inbox").ariaCurrent = wanted === "inbox" ? "page" : null;
 }

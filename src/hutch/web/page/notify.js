@@ -41,7 +41,7 @@ export async function call(record) {
   const body = safe(shorten(record.requests[0]?.title ?? `${words.program(record)} · ${words.place(record)}`, BODY_LENGTH));
   const registration = await worker();
   // With the tag, several tabs show one notification between them.
-  await registration.showNotification(safe(`${record.name}: ${words.stateWords(record)}`), { body, tag: record.id, icon: "/static/icon.svg" });
+  await registration.showNotification(safe(`${words.address(record)}: ${words.stateWords(record)}`), { body, tag: record.id, icon: "/static/icon.svg" });
   shown.set(record.id, registration);
 }
 

@@ -81,7 +81,7 @@ export class Requests {
         card.ariaBusy = null;
         this.#unsettle();
         if (card.isConnected) fill(problem, failure.message);
-        else toast(`${record.name}: ${failure.message}`);
+        else toast(`${words.address(record)}: ${failure.message}`);
       }
     };
     const first = (kind) => request.options.find((option) => option.kind === kind);
@@ -92,14 +92,14 @@ export class Requests {
     const choose = (option) =>
       this.#button(option.kind === "choice" ? "button" : "button.quiet", option.label, () => settle("answer", { choice: option.id }));
 
-    const attributes = { tabindex: "-1", "data-request": request.id, "aria-label": `Request from ${record.name}` };
+    const attributes = { tabindex: "-1", "data-request": request.id, "aria-label": `Request from ${words.address(record)}` };
     const card = h(
       "article.request",
       attributes,
       h(
         "header",
         {},
-        this.#named && [words.mark({ state: "blocked" }), h("a.name", { href: `#${record.id}` }, record.name)],
+        this.#named && [words.mark({ state: "blocked" }), h("a.name", { href: `#${record.id}` }, words.name(record))],
         h("span.state", { "data-tone": "blocked" }, words.stateWords({ state: "blocked", needs: request.kind })),
         h("span.dim", {}, [this.#named && words.program(record), request.kind !== "question" && request.tool].filter(Boolean).join(" · ")),
         this.#named && words.age(record.changed),

@@ -1,6 +1,7 @@
 // One session: its heading, one of its panes, its requests and the prompt box.
 
-import { post, sessionPath } from "./api.js";
+import { post, remove, sessionPath } from "./api.js";
+import { Changes } from "./changes.js";
 import { Details, glance } from "./details.js";
 import { fill, h, toast } from "./dom.js";
 import { Prompt } from "./prompt.js";
@@ -10,7 +11,7 @@ import { LiveTerminal } from "./terminal.js";
 import { Transcript } from "./transcript.js";
 import * as words from "./words.js";
 
-const PANES = { Terminal: LiveTerminal, Transcript, Details };
+const PANES = { Terminal: LiveTerminal, Transcript, Changes, Details };
 
 export class SessionView {
   #title = h("div.title");
@@ -24,6 +25,7 @@ export class SessionView {
   #prompt;
   #pane;
   #visited;
+  #refusal = null; // why it was not removed
 
   constructor(record) {
     const names = Object.keys(PANES).filter((name) => name !== "Terminal" || record.lane === "pty");
@@ -58,15 +60,18 @@ export class SessionView {
   draw() {
     const record = store.records.get(this.#id);
     const where = h("span.dim.where", { title: record.cwd }, words.program(record), " · ", words.place(record));
-    fill(this.#title, words.mark(record), h("h1", {}, record.name), words.state(record), words.silence(record), where);
+    fill(this.#title, words.mark(record), h("h1", {}, words.name(record)), words.state(record), words.silence(record), words.sandbox(record), where);
     fill(
       this.#actions,
       ["working", "blocked"].includes(record.state) && this.#action("Interrupt", "interrupt"),
       // A lost one may only be frozen, and waking it takes no conversation.
       hasEnded(record) && (record.conversation || record.state === "lost") && this.#action("Resume", "resume"),
-      record.state !== "exited" && this.#action("Stop", "stop", "Stop this session, and every process in it?"),
+      record.state !== "exited" && !words.unreached(record) && this.#action("Stop", "stop", "Stop this session, and every process in it?"),
+      record.state === "exited" && h("button.quiet", { onclick: () => this.#remove(), disabled: store.link !== "live" }, "Remove"),
     );
-    const faults = store.faults.filter(({ id }) => id === record.id).map(({ message, hint }) => ["lost", `${message}; ${hint}`]);
+    const faults = store.faults.filter(({ id }) => id === record.id).map((fault) => ["lost", words.fault(fault)]);
+    if (record.state !== "exited") this.#refusal = null;
+    if (this.#refusal) faults.push(["failed", this.#refusal]);
     fill(this.#warnings, [...words.doubts(record), ...faults].map(([tone, text]) => h("p.warning", { "data-tone": tone }, text)));
     fill(this.#glance, glance(record));
     this.#requests.draw([record]);
@@ -88,6 +93,15 @@ export class SessionView {
       if (!question || confirm(question)) post(sessionPath(this.#id, verb)).catch((failure) => toast(failure.message));
     };
     return h("button.quiet", { onclick, disabled: store.link !== "live" }, label);
+  }
+
+  /** Never by force. A refusal lists the work that is at risk, so it stays in view. */
+  async #remove() {
+    const also = store.records.get(this.#id).workspace ? " So is its workspace, unless work would be lost." : "";
+    if (!confirm(`Remove this session? Its journal and screen are deleted.${also}`)) return;
+    this.#refusal = await remove(sessionPath(this.#id)).then(() => null, (failure) => failure.message);
+    if (!this.#refusal) location.hash = "";
+    else if (store.records.has(this.#id)) this.draw();
   }
 
   close() {

@@ -5,6 +5,7 @@ import { byId, fill, h, toast } from "./dom.js";
 import { makeEmulator } from "./emulator.js";
 import { hasEnded, store } from "./store.js";
 import { Viewport } from "./viewport.js";
+import { unreached } from "./words.js";
 
 const BACKLOG_BYTES = 8 << 20; // not yet drawn; past that it joins afresh
 const SAVED_ROWS = 2000;
@@ -48,7 +49,7 @@ export class LiveTerminal {
     this.element.classList.toggle("ended", hasEnded(record));
     this.#resize.disabled = hasEnded(record) || store.link !== "live";
     // An attached terminal counts as watching, and nobody is called for a turn that is watched.
-    const wanted = store.link !== "live" || document.hidden ? null : hasEnded(record) ? "saved" : "live";
+    const wanted = store.link !== "live" || document.hidden || unreached(record) ? null : hasEnded(record) ? "saved" : "live";
     if (wanted === this.#wanted) return;
     this.#wanted = wanted;
     this.#drop();

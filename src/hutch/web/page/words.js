@@ -1,6 +1,7 @@
 // Records in words and marks.
 
 import { h } from "./dom.js";
+import { store } from "./store.js";
 
 const NEEDS = {
   permission: "needs approval",
@@ -33,8 +34,14 @@ export const mark = (record) => h("span.mark", { "data-tone": tone(record), "ari
 export const state = (record) => h("span.state", { "data-tone": tone(record) }, stateWords(record));
 export const silence = (record) => record.hooks === "silent" && h("span.silent", {}, "hooks silent");
 
+/** Why the host of this record is not being heard, if it is not. */
+export const unreached = ({ host }) => host && store.faults.find((fault) => fault.host === host);
+
+export const fault = ({ message, hint }) => `${message}; ${hint}`;
+
 /** What makes this record less than certain, as [tone, sentence]. */
 export function doubts(record) {
+  if (unreached(record)) return [["unknown", fault(unreached(record))]];
   const cure = record.hooks_cure ? `; ${record.hooks_cure}` : ".";
   return [
     record.state === "lost" && ["lost", "Its keeper is dead or frozen. What the agent is doing is not known."],
@@ -43,6 +50,9 @@ export function doubts(record) {
   ].filter(Boolean);
 }
 
+export const address = ({ host, name }) => (host ? `${host}:${name}` : name);
+export const name = ({ host, name }) => [host && h("span.on", {}, `${host}:`), name];
+export const sandbox = (record) => Boolean(record.workspace?.sandbox) && h("span.tag", { title: "It runs in a sandbox" }, "sandbox");
 export const program = (record) => record.agent ?? record.command[0].split("/").pop();
 export const place = (record) => record.workspace?.branch ?? (record.cwd.split("/").pop() || "/");
 export const cost = ({ cost_usd }) => (cost_usd == null ? null : `$${cost_usd.toFixed(cost_usd && cost_usd < 0.01 ? 4 : 2)}`);
