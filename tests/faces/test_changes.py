@@ -86,6 +86,12 @@ def test_the_dashboard_makes_a_worktree_shows_its_changes_and_keeps_its_work(das
     screen.until(lambda text: "Esc dismiss" in text and "notes" in text and "code" in text)
     assert os.path.exists(f"{workspace.path}/notes")
 
+    git(workspace.path, "add", ".")
+    git(workspace.path, "commit", "-qm", "saved")
+    git(".", "merge", "-q", workspace.branch)
+    screen.press("D", "y")
+    screen.expect("Removed it")
+
 
 @needs("tmux", "chromium", "bwrap")
 def test_a_sandbox_is_marked(dash, site):

@@ -105,6 +105,10 @@ def test_the_dashboard_drives_a_session_on_a_host(far, dash):
     screen.press("y")
     screen.expect("Allowed for far:it")
     assert far.cli.events("it", "answer")[0]["option"]["kind"] == "allow_once"
+    screen.press("s", "and from here", "Enter")
+    eventually(
+        lambda: any(each["turn"]["prompt"] == "and from here" for each in far.cli.events("it", "turn"))
+    )
     screen.press("d")
     screen.expect("+made far away")
     screen.press("Escape")

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import threading
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -24,11 +25,18 @@ from hutch.model.text import safe
 from hutch.store import installs
 from hutch.store.home import Home
 from hutch.terminal.keys import check_key
-from hutch.wire import connection
 
 WARNED = "Note:"  # begins a warning in what `tell` hears, which is then not cut to one row
 _FAVOURITE = "claude"
 _ANSWERS = {"": False, "n": False, "no": False, "y": True, "yes": True}
+
+
+_verb = threading.local()
+
+
+def hear_warning(text: str) -> None:
+    """It goes into the note of the verb that this thread is carrying out, if any."""
+    getattr(_verb, "warned", []).append(text)
 
 
 class Preset(Struct):
@@ -66,6 +74,7 @@ class Verbs:
         self._watch, self._home, self._jobs = watch, watch.home, jobs
         self._tell, self._started, self._preset = tell, started, preset
         self.pending: list[str] = []
+        self._keys: dict[tuple[str, str], str] = {}  # of prompts that may or may not have reached a host
         self._drafts: dict[str, str] = {}  # prompts that were not taken, by session; "" is a new one
 
     def _session(self, entry: Entry) -> Session:
@@ -88,11 +97,8 @@ class Verbs:
             self._tell(outcome if isinstance(outcome, HutchError) else note, answered)
 
         def listening() -> object:
-            usual, connection.warnings.tell = connection.warnings.tell, warned.append  # for this thread
-            try:
-                return work()
-            finally:
-                connection.warnings.tell = usual
+            _verb.warned = warned
+            return work()
 
         if doing not in self.pending:
             self.pending.append(doing)
@@ -135,7 +141,14 @@ class Verbs:
         doing = f"Sending to {entry.address}"
 
         def work(prompt: str) -> str:
-            turn, behind = self._session(entry)._send(prompt, None, None)
+            key = self._keys.setdefault((entry.id, prompt), os.urandom(12).hex()) if entry.host else None
+            try:
+                turn, behind = self._session(entry)._send(prompt, key, None)
+            except HutchError as error:
+                if error.code == "unreachable":
+                    error.hint = "s sends it again, and unchanged it cannot arrive twice"
+                raise
+            self._keys.pop((entry.id, prompt), None)
             if turn.status == "undelivered":
                 cause = turn.error.message if turn.error else "it was dropped from the queue"
                 raise HutchError("turn_failed", f"{entry.address} did not take it: {cause}", "s tries again")
