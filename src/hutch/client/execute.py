@@ -115,8 +115,8 @@ def diff(session: "Session", binary: bool) -> str:
         else:
             check_outside_sandboxes(session._home, record.cwd)
             checkout = git.Git(git.Git(record.cwd)("rev-parse", "--show-toplevel"))
-            base = checkout("rev-parse", "--verify", "--quiet", "HEAD", fine=(0, 1))
-            base = base or checkout("hash-object", "-t", "tree", os.devnull)
+            head = checkout.ask("rev-parse", "--verify", "--quiet", "HEAD")
+            base = head or checkout("hash-object", "-t", "tree", os.devnull)
         return changes.patch(checkout, base, binary).decode(errors="surrogateescape")
     except git.GitFailed as failure:
         raise HutchError(

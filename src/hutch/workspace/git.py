@@ -1,15 +1,19 @@
 """The one way in which hutch runs git."""
 
+import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 
 from hutch.model.errors import HutchError
 from hutch.model.limits import GIT_BYTES, GIT_SECONDS, MIB
 from hutch.model.text import shorten
+from hutch.store import files
+from hutch.system import host
 from hutch.workspace import command
 
 # Takes a command, its directory and its variables, and gives the command and variables to start.
 Confine = Callable[[list[str], str, dict[str, str]], tuple[list[str], dict[str, str]]]
+Feed = bytes | int | None  # git's input, or a descriptor that has it
 
 # They tie git to one repository, and are set for whatever a hook or an alias runs.
 _LOCATING = (
@@ -38,44 +42,81 @@ def unconfined(argv: list[str], _cwd: str, env: dict[str, str]) -> tuple[list[st
 
 
 class Git:
-    def __init__(self, directory: str, confine: Confine = unconfined, git_dir: str | None = None) -> None:
+    def __init__(
+        self,
+        directory: str,
+        confine: Confine = unconfined,
+        git_dir: str | None = None,
+        *,
+        settings: Sequence[str] = (),
+        variables: Mapping[str, str] = {},
+    ) -> None:
         """With a `git_dir`, a broken repository is a failure, and git does not look for one further up."""
         self.directory, self._confine = directory, confine
-        self._variables = _OWN | ({"GIT_DIR": git_dir, "GIT_WORK_TREE": directory} if git_dir else {})
+        self._variables = {**_OWN, **variables}
+        if git_dir:
+            self._variables |= {"GIT_DIR": git_dir, "GIT_WORK_TREE": directory}
+        # A file monitor would start a daemon, and may be out of date.
+        self._git = ["git", *(word for each in ("core.fsmonitor=false", *settings) for word in ("-c", each))]
 
-    def __call__(self, *arguments: str, fine: Sequence[int] = (0,)) -> str:
-        return os.fsdecode(self.run(_git(arguments), fine=fine)[0]).removesuffix("\n")
+    def __call__(
+        self, *arguments: str, fine: Sequence[int] = (0,), feed: Feed = None, into: int | None = None
+    ) -> str:
+        output, _ = self.run([*self._git, *arguments], fine=fine, feed=feed, into=into)
+        return os.fsdecode(output).removesuffix("\n")
+
+    def ask(self, *arguments: str) -> str | None:
+        """For a question to which status 1 says that there is none."""
+        return self(*arguments, fine=(0, 1)) or None
 
     def lines(self, *arguments: str) -> list[str]:
         return [line for line in self(*arguments).split("\n") if line]
 
-    def paths(self, *arguments: str, wary: bool = False) -> list[str]:
+    def paths(self, *arguments: str, wary: bool = False, feed: Feed = None) -> list[str]:
         """For a command with -z. It only warns of a directory that it cannot read, which `wary` minds."""
-        output, complaint = self.run(_git(arguments))
+        output, complaint = self.run([*self._git, *arguments], feed=feed)
         if wary and complaint:
             raise GitFailed(complaint)
         return os.fsdecode(output).split("\0")[:-1]
 
+    def file(self, name: str) -> str:
+        """Where the repository keeps it."""
+        return os.path.join(self.directory, self("rev-parse", "--git-path", name))
+
     def run(
-        self, argv: list[str], *, fine: Sequence[int] = (0,), limit: int = GIT_BYTES
+        self,
+        argv: list[str],
+        *,
+        fine: Sequence[int] = (0,),
+        limit: int = GIT_BYTES,
+        feed: Feed = None,
+        into: int | None = None,
     ) -> tuple[bytes, str]:
-        """The output and the complaints of git, or of a script that runs it."""
+        """The output and the complaints of git, or of a script that runs it.
+
+        Output of any size can go `into` a descriptor instead.
+        """
         output, errors = bytearray(), bytearray()
 
         def collect(stream: int, data: bytes) -> None:
+            if stream == 1 and into is not None:
+                files.write_all(into, data)
+                return
             (output if stream == 1 else errors).extend(data)
             del errors[:-_COMPLAINT_BYTES]
             if len(output) > limit:
                 raise GitFailed(f"git's output is longer than {limit // MIB} MiB")
 
         argv, env = self._confine(argv, self.directory, unbound(os.environ) | self._variables)
-        status = command.run(argv, cwd=self.directory, env=env, on_output=collect, timeout=GIT_SECONDS)
+        with contextlib.ExitStack() as stack:
+            if isinstance(feed, bytes):
+                stack.callback(os.close, held := host.memory_file())
+                files.write_all(held, feed)
+                os.lseek(feed := held, 0, os.SEEK_SET)
+            status = command.run(
+                argv, cwd=self.directory, env=env, stdin=feed, on_output=collect, timeout=GIT_SECONDS
+            )
         complaint = shorten(" ".join(errors.decode(errors="replace").split()), _COMPLAINT_LENGTH)
         if status not in fine:
             raise GitFailed(complaint or f"git exited with {status}")
         return bytes(output), complaint
-
-
-def _git(arguments: Sequence[str]) -> list[str]:
-    """A file monitor would start a daemon, and may be out of date."""
-    return ["git", "-c", "core.fsmonitor=false", *arguments]

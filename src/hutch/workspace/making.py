@@ -137,10 +137,10 @@ def _clone(source: Git, place: Place) -> None:
     git("checkout", "--quiet", "--force", branch, "--")
     # The sandbox hides the user's own settings, and these are needed to commit, and to commit no secret.
     for key in ("user.name", "user.email"):
-        if value := source("config", "--get", key, fine=(0, 1)):
+        if value := source.ask("config", "--get", key):
             git("config", "--", key, value)
     settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    ignored = source("config", "--path", "--get", "core.excludesFile", fine=(0, 1))
+    ignored = source.ask("config", "--path", "--get", "core.excludesFile")
     os.makedirs(f"{place.path}/.git/info", exist_ok=True)
     with open(f"{place.path}/.git/info/exclude", "ab") as exclude:
         for name in (ignored or f"{settings}/git/ignore", f"{repository}/info/exclude"):

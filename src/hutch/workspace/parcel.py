@@ -9,23 +9,22 @@ import contextlib
 import hashlib
 import os
 import shutil
-import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
 
 import msgspec
 
 from hutch.model import limits
 from hutch.model.errors import HutchError
-from hutch.workspace.git import unbound
+from hutch.workspace.git import Git, GitFailed
 
 SENT = "refs/hutch/sent"  # in the copy: the files as they arrived
 _FORMAT = 1
 _IDENTITY = ("user.name", "user.email")
 _SHOWN = 3  # paths in one warning
 # Each of these would run a program or write a file beside the user's index.
-_QUIET = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.safecrlf=false")
+_QUIET = ("core.hooksPath=/dev/null", "core.splitIndex=false", "core.safecrlf=false")
 # A fixed author and time: the user may have set no name, and the same files give the same commit.
 _AUTHOR = {
     f"GIT_{role}_{key}": value
@@ -68,50 +67,9 @@ class Unpacked(NamedTuple):
     subdirectory: str
 
 
-class _Git:
-    """Unlike `git.Git` it takes input, and gives output of any size to a file."""
-
-    def __init__(self, directory: str, cure: str, *settings: str, variables: Mapping[str, str] = {}) -> None:
-        self._directory, self._cure = directory, cure
-        self._options = [word for setting in (*_QUIET, *settings) for word in ("-c", setting)]
-        own = {"GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C"}
-        self._environment = {**unbound(os.environ), **_AUTHOR, **own, **variables}
-
-    def run(
-        self, *words: str, feed: bytes | IO[bytes] = b"", into: IO[bytes] | None = None
-    ) -> subprocess.CompletedProcess[bytes]:
-        try:
-            return subprocess.run(
-                ["git", *self._options, *words],
-                cwd=self._directory,
-                env=self._environment,
-                input=feed if isinstance(feed, bytes) else None,
-                stdin=None if isinstance(feed, bytes) else feed,
-                stdout=into or subprocess.PIPE,
-                stderr=subprocess.PIPE,
-            )
-        except OSError as error:
-            raise HutchError(
-                "start_failed", f"cannot run git: {error.strerror}", "--sync needs git on both machines"
-            ) from None
-
-    def __call__(self, *words: str, feed: bytes | IO[bytes] = b"", into: IO[bytes] | None = None) -> str:
-        done = self.run(*words, feed=feed, into=into)
-        if done.returncode:
-            said = "; ".join(done.stderr.decode(errors="replace").strip().splitlines()[:3])
-            raise HutchError("start_failed", f"git {words[0]} failed: {said[:1024]}", self._cure)
-        return os.fsdecode(done.stdout or b"").removesuffix("\n")
-
-    def ask(self, *words: str) -> str | None:
-        """For a question whose answer may be "there is none"."""
-        done = self.run(*words)
-        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
-
-    def entries(self, command: str, *words: str, feed: bytes = b"") -> list[str]:
-        return self(command, "-z", *words, feed=feed).split("\0")[:-1]
-
-    def path(self, name: str) -> str:
-        return os.path.join(self._directory, self("rev-parse", "--git-path", name))
+def _git(directory: str, *settings: str, **variables: str) -> Git:
+    own = {"GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C"}
+    return Git(directory, settings=(*_QUIET, *settings), variables=_AUTHOR | own | variables)
 
 
 def carries(program: str) -> bool:
@@ -121,16 +79,30 @@ def carries(program: str) -> bool:
 
 def find(directory: str) -> Project:
     """The project around this directory, if it can be sent. This is quick, whatever its size."""
-    git = _Git(directory, "see what `git status` says there")
-    inside = git.run("rev-parse", "--is-inside-work-tree")
-    if inside.stdout == b"false\n" or b"not a git repository" in inside.stderr:
+    try:
+        return _find(directory)
+    except GitFailed as failure:
+        raise HutchError(
+            "start_failed", f"cannot read the project: {failure}", "see what `git status` says there"
+        ) from None
+
+
+def _find(directory: str) -> Project:
+    git = _git(directory)
+    try:
+        inside = git("rev-parse", "--is-inside-work-tree") == "true"
+    except GitFailed as failure:
+        if "not a git repository" not in failure.message:
+            raise
+        inside = False
+    if not inside:
         raise HutchError(
             "usage",
             f"--sync sends a git project, and {directory} is not in one",
             "run `git init` there (no commit is needed), or name the project with -C",
         )
     root = git("rev-parse", "--show-toplevel")
-    if conflicts := _Git(root, "").entries("ls-files", "--unmerged"):
+    if conflicts := _git(root).paths("ls-files", "-z", "--unmerged"):
         paths = sorted({entry.partition("\t")[2] for entry in conflicts})
         raise HutchError(
             "wrong_state",
@@ -163,26 +135,28 @@ def pack(project: Project) -> Iterator[Parcel]:
             raise HutchError(
                 "storage", f"cannot pack the project: {error}", "set TMPDIR to a directory with room for it"
             ) from None
+        except GitFailed as failure:
+            raise HutchError(
+                "start_failed",
+                f"cannot pack the project: {failure}",
+                "mend that, or have git ignore the file; packing also needs room in TMPDIR",
+            ) from None
         yield Parcel(file, size, digest, warnings)
 
 
 def _write(project: Project, scratch: str, file: IO[bytes]) -> list[str]:
-    cure = "mend that, or have git ignore the file; packing also needs room in TMPDIR"
-    theirs = _Git(project.root, cure)
+    theirs = _git(project.root)
     os.makedirs(f"{scratch}/objects")
-    os.symlink(theirs.path("objects"), f"{scratch}/theirs")  # a list of alternates is split at colons
+    os.symlink(theirs.file("objects"), f"{scratch}/theirs")  # a list of alternates is split at colons
     with contextlib.suppress(FileNotFoundError):
-        shutil.copy2(theirs.path("index"), f"{scratch}/index")  # git judges its entries by its time
-    git = _Git(
+        shutil.copy2(theirs.file("index"), f"{scratch}/index")  # git judges its entries by its time
+    git = _git(
         project.root,
-        cure,
         f"lfs.storage={scratch}/lfs",
-        variables={
-            "GIT_INDEX_FILE": f"{scratch}/index",
-            "GIT_OBJECT_DIRECTORY": f"{scratch}/objects",
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f"{scratch}/theirs",
-            "GIT_NO_REPLACE_OBJECTS": "1",
-        },
+        GIT_INDEX_FILE=f"{scratch}/index",
+        GIT_OBJECT_DIRECTORY=f"{scratch}/objects",
+        GIT_ALTERNATE_OBJECT_DIRECTORIES=f"{scratch}/theirs",
+        GIT_NO_REPLACE_OBJECTS="1",
     )
     shallow, warnings = _history(git, project.head)
     parents = ["-p", project.head] if project.head else []
@@ -205,18 +179,12 @@ def _write(project: Project, scratch: str, file: IO[bytes]) -> list[str]:
     )
     file.write(msgspec.json.encode(label) + b"\n")
     wanted = [*(f"--shallow {commit}" for commit in shallow), sent, *(target for _, target in tags), ""]
-    git(
-        "pack-objects",
-        "--revs",
-        "--delta-base-offset",
-        "--stdout",
-        feed="\n".join(wanted).encode(),
-        into=file,
-    )
+    feed = "\n".join(wanted).encode()
+    git("pack-objects", "--quiet", "--revs", "--delta-base-offset", "--stdout", feed=feed, into=file.fileno())
     return warnings + _left_out(git, project.root, nested)
 
 
-def _history(git: _Git, head: str | None) -> tuple[list[str], list[str]]:
+def _history(git: Git, head: str | None) -> tuple[list[str], list[str]]:
     """The commits at which the history that is sent ends, and a warning if more was expected."""
     if head is None:
         return [], []
@@ -232,21 +200,21 @@ def _history(git: _Git, head: str | None) -> tuple[list[str], list[str]]:
         if "?" in git(*listing, head):
             return [head], ["this is a partial clone, so only the last commit of its history was sent"]
     try:
-        with open(git.path("shallow")) as file:
+        with open(git.file("shallow")) as file:
             return sorted(set(file.read().split()) & set(git("rev-list", head).split())), []
     except FileNotFoundError:
         return [], []
 
 
-def _tags(git: _Git, head: str) -> list[tuple[bytes, str]]:
+def _tags(git: Git, head: str) -> list[tuple[bytes, str]]:
     """Builds take their version from these."""
     lines = git("for-each-ref", "--merged", head, "--format=%(refname) %(objectname)", "refs/tags")
     return [(name, target.decode()) for name, target in map(bytes.split, os.fsencode(lines).splitlines())]
 
 
-def _add_files(git: _Git, root: str) -> list[str]:
+def _add_files(git: Git, root: str) -> list[str]:
     """Bring the index up to the working files. Returns the untracked repositories, which stay out."""
-    others = git.entries("ls-files", "--others", "--exclude-standard")
+    others = git.paths("ls-files", "-z", "--others", "--exclude-standard")
     sizes = {path: os.lstat(f"{root}/{path}").st_size for path in others if not path.endswith("/")}
     largest = sorted(sizes, key=sizes.__getitem__, reverse=True)
     _check_size(sum(sizes.values()), "in untracked files", f"have git ignore some: {_some(largest)}")
@@ -255,9 +223,9 @@ def _add_files(git: _Git, root: str) -> list[str]:
     return [path.removesuffix("/") for path in others if path not in sizes]
 
 
-def _left_out(git: _Git, root: str, nested: list[str]) -> list[str]:
-    entries = [(entry[:6], entry.partition("\t")[2]) for entry in git.entries("ls-files", "--stage")]
-    answers = git.entries("check-attr", "--stdin", "filter", feed=_joined([path for _, path in entries]))
+def _left_out(git: Git, root: str, nested: list[str]) -> list[str]:
+    entries = [(entry[:6], entry.partition("\t")[2]) for entry in git.paths("ls-files", "-z", "--stage")]
+    answers = git.paths("check-attr", "-z", "--stdin", "filter", feed=_joined([path for _, path in entries]))
     filters = [(path, name) for path, name in zip(answers[::3], answers[2::3], strict=True)]
     kinds = {
         "submodules were sent as empty directories": [path for mode, path in entries if mode == "160000"],
@@ -268,7 +236,7 @@ def _left_out(git: _Git, root: str, nested: list[str]) -> list[str]:
         ],
         "edits are not sent for files marked assume-unchanged or skip-worktree": [
             entry[2:]
-            for entry in git.entries("ls-files", "-v")
+            for entry in git.paths("ls-files", "-z", "-v")
             if entry[0] in "hsS" and os.path.lexists(f"{root}/{entry[2:]}")  # else: a sparse checkout
         ],
     }
@@ -292,16 +260,15 @@ def _some(paths: Sequence[str]) -> str:
 
 def unpack(parcel_path: str, destination: str) -> Unpacked:
     """Make `destination` a repository like the one that was packed. On failure the caller removes it."""
-    git = _Git(destination, "check the room on that machine's disk, and try again")
+    git = _git(destination)
     with open(parcel_path, "rb", buffering=0) as file:
-        file.seek(0)
         label = _read_label(file)
         os.makedirs(destination, exist_ok=True)
         git("init", "--quiet", f"--object-format={label.hash}")
         if label.shallow:
-            with open(git.path("shallow"), "w") as shallow:
+            with open(git.file("shallow"), "w") as shallow:
                 shallow.writelines(f"{commit}\n" for commit in label.shallow)
-        git("index-pack", "--stdin", feed=file)
+        git("index-pack", "--stdin", feed=file.fileno())
     for key in _IDENTITY:
         if key in label.identity:
             git("config", "--", key, os.fsdecode(label.identity[key]))
