@@ -138,3 +138,41 @@ def test_without_bubblewrap_nothing_runs(box, cli, scratch, script, words):
         done = cli(*command, env=env, status=None)
         assert done.returncode and words in done.stderr
     assert not (scratch / "ran").exists()
+
+
+def test_git_in_the_clone_gets_none_of_the_callers_variables(box, cli):
+    script = "echo one > file; echo '* filter=own' > .gitattributes"
+    box.run(f"{script}; git config filter.own.clean 'env >> .git/seen; cat'", "--clean-env")
+    cli("diff", "a", env={"OTHER_KEY": "secret", "LD_KEY": "secret"})
+    seen = (box.clone / ".git/seen").read_text()
+    assert "PATH=" in seen and "secret" not in seen
+
+
+def test_git_in_a_repository_around_the_clone_does_not_enter_it(box, cli, scratch):
+    """As with a home that is a repository of dotfiles."""
+    mark = scratch / "ran"
+    box.run(f"""echo '* filter=own' > .gitattributes; echo one > file; git add .; git commit -qm second
+        git config filter.own.clean 'touch {mark}; cat'; echo two > file""")
+    subprocess.run(["git", "init", "-q", cli.home / "workspaces"], check=True)
+    cli.start("-n", "around", "-C", cli.home / "workspaces", "true")
+    assert "Subproject commit" in cli("diff", "around").stdout
+    assert not mark.exists()
+
+
+def test_a_clone_whose_record_is_damaged_is_not_trusted(box, cli):
+    box.run("true")
+    clone = box.clone
+    cli("stop", "a")
+    (cli.folder("a") / "record.json").write_text("{")
+    assert "runs no git there" in cli("run", "-d", "--worktree", "-C", clone, "true", status=4).stderr
+
+
+def test_no_descriptor_but_pipes_gets_in_also_after_a_reload(box, cli, scratch):
+    script = "find /proc/[12]/fd -type l -printf '%l\\n' 2>/dev/null; true"
+    box.start("--lane", "cli", "sh", "-c", script)
+    cli("reload", "a")
+    held = cli("send", "a", "one", "--wait").stdout.split()
+    with open(write(scratch / "given", "")) as file:
+        relay = cli.spawn("exec", "a", "sh", "-c", script, stdin=file, pass_fds=[file.fileno()])
+        held += os.fsdecode(relay.communicate()[0]).split()
+    assert {each.partition(":")[0] for each in held} - {"anon_inode", "/dev/null"} == {"pipe"}

@@ -73,3 +73,21 @@ def test_git_is_not_run_in_it_for_another_session(project, verb):
     with raises("wrong_state") as refusal:
         hutch.run(["true"], cwd=path / "src", worktree=verb == "worktree").diff()
     assert "in the sandbox of it" in refusal.value.message
+
+
+def test_resume_keeps_the_walls_and_follows_no_link_out(project, fake):
+    agent = fake(sandbox=True, network=False, cwd="src")
+    agent.talk("hello")
+    session = agent.session
+    session.stop()
+    session.resume()
+    record = session.record()
+    assert b"bwrap" in (command := Path(f"/proc/{record.pid}/cmdline").read_bytes())
+    assert b"--share-net" not in command
+    session.stop()
+
+    assert session.exec(["sh", "-c", f"cd ..; mv src old; ln -s {project} src"]).status == 0
+    with raises("wrong_state") as refusal:
+        session.resume()
+    assert "link out of" in refusal.value.message
+    assert session.record().cwd == record.cwd  # from which the page serves files

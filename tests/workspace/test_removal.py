@@ -23,6 +23,7 @@ WORK = {
     "changed ignored file .env.new": "echo MORE=2 >.env.new",
     "unpushed commit in build/lib": f"git init -q build/lib; cd build/lib; echo x >new; {COMMIT} mine",
     "untracked file build/tree/new": "git worktree add -q --detach build/tree; echo x >build/tree/new",
+    "autostash": "echo x >>a.txt; GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi --autostash HEAD",
     "cannot tell": 'echo x >>a.txt; echo damaged >"$(git rev-parse --git-path index)"',
 }
 

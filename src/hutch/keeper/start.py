@@ -19,6 +19,7 @@ from hutch.keeper.session import Session
 from hutch.model.build import BUILD, PROTOCOL
 from hutch.model.errors import HutchError
 from hutch.model.limits import STOP_GRACE
+from hutch.model.paths import is_within
 from hutch.model.records import Record, timestamp
 from hutch.process import survivors
 from hutch.store import files
@@ -174,6 +175,7 @@ def _reopen(home: Home, spec: methods.Start, card: Card | None) -> Ledger:
             ) from None
         old = folder.take_over()
         catalog.check_resumes(card, spec.agent, spec.lane)
+        _check_inside_sandbox(old.record, spec.cwd)
         folder.write(old)  # with the lock held again, `lost` would no longer be told from the lock
         for name in (OWNER_SOCKET, CALLBACK_SOCKET):
             with contextlib.suppress(FileNotFoundError):
@@ -186,6 +188,14 @@ def _reopen(home: Home, spec: methods.Start, card: Card | None) -> Ledger:
         ledger = Ledger(folder, new, lock)
     ledger.notice(f"resumed, with the conversation {new.record.conversation}")
     return ledger
+
+
+def _check_inside_sandbox(record: Record, real_cwd: str) -> None:
+    """Files in a session's directory are served, so its agent must not be able to move that."""
+    if (workspace := record.workspace) and workspace.sandbox and not is_within(real_cwd, workspace.path):
+        raise HutchError(
+            "wrong_state", f"{record.cwd} has become a link out of the sandbox", "make it a directory again"
+        )
 
 
 def _first_record(session_id: str, name: str, spec: methods.Start, card: Card | None) -> Stored:

@@ -83,14 +83,14 @@ class Place:
 
 
 def check_outside_sandboxes(home: Home, directory: str) -> None:
-    """Git would run there whatever the agent has put into that clone's settings."""
-    if not is_within(directory, os.path.realpath(home.workspaces)):
+    """Git would run what the agent has put into a clone's settings. An unknown one may be a clone."""
+    if not is_within(os.path.dirname(directory), os.path.realpath(home.workspaces)):
         return
+    where, cure = "a workspace of which nothing is known", "see what `hutch doctor` says"
     for _, stored in home.scan():
         workspace, name = stored.record.workspace, stored.record.name
-        if workspace and workspace.sandbox and is_within(directory, workspace.path):
-            raise HutchError(
-                "wrong_state",
-                f"{directory} is in the sandbox of {name}, and hutch runs no git there from outside",
-                f"use `hutch diff {name}` and `hutch exec {name}`",
-            )
+        if workspace and is_within(directory, workspace.path):
+            if not workspace.sandbox:
+                return
+            where, cure = f"the sandbox of {name}", f"use `hutch diff {name}` and `hutch exec {name}`"
+    raise HutchError("wrong_state", f"{directory} is in {where}, and hutch runs no git there", cure)

@@ -11,6 +11,7 @@ from hutch.workspace.git import Git, GitFailed
 from hutch.workspace.place import Brought, Place
 
 _INCLUDE = ".worktreeinclude"
+_AUTOSTASHES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
 _COMMITS = 1000  # that are looked up one by one; a clone with more new ones is judged by its newest
 
 
@@ -21,6 +22,7 @@ def find(place: Place) -> list[str]:
         brought = place.brought()
         found += _files(place, brought)
         found += _own_commits(place) if place.origin.kind == "worktree" else _clone_commits(place)
+        found += _autostashes(place)
         found += _inner_repositories(place)
     if place.origin.kind == "worktree" and os.path.exists(place.origin.repository or ""):
         found += [f"unmerged commit {commit}" for commit in unmerged(place)]
@@ -76,6 +78,13 @@ def _hidden_edits(git: Git) -> Iterator[str]:
         marked = tag == "S" or tag.islower()
         if marked and os.path.isfile(f"{git.directory}/{name}") and git("hash-object", "--", name) != blob:
             yield name
+
+
+def _autostashes(place: Place) -> list[str]:
+    """Until a rebase or a merge ends, the edits that it has put aside are in no ref and no file."""
+    git_dir = place.git()("rev-parse", "--absolute-git-dir")
+    waiting = any(os.path.lexists(f"{git_dir}/{name}") for name in _AUTOSTASHES)
+    return ["edits in the autostash of an unfinished rebase or merge"] * waiting
 
 
 def _is_home(place: Place, name: str) -> bool:

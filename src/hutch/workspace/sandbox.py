@@ -27,6 +27,10 @@ _DROPPED = (
     *("SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
     *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "TMPDIR", "TMP", "TEMP", "HUTCH_HOME"),
 )
+_FOR_GIT = (
+    *("PATH", "HOME", "LANG", "LC_ALL", "LC_MESSAGES", "LD_LIBRARY_PATH", "GIT_EXEC_PATH"),
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_OPTIONAL_LOCKS", "GIT_TERMINAL_PROMPT"),
+)
 
 # Bubblewrap shares the program's process group, and would die of each Ctrl-C and hang-up that is meant for
 # the program. So this runs before it, to ignore them, and after it, to heed them again. A shell cannot do
@@ -126,7 +130,11 @@ def for_command(argv: Sequence[str], *, folder: Folder, cwd: str, env: Mapping[s
 
 
 def for_git(argv: Sequence[str], *, folder: Folder, clone: str, cwd: str, env: Mapping[str, str]) -> Command:
-    """Git on a clone, whose settings and hooks are the agent's. It has no home and no network."""
+    """Git on a clone, whose settings and hooks are the agent's. It has no home and no network.
+
+    Nor has it the caller's other variables, which a filter could leave in the clone for the agent.
+    """
+    env = {name: env[name] for name in _FOR_GIT if name in env}
     plan = Plan(clone, False, _state(folder), env)
     plan.needs.add_named("git")
     walls = plan.finish()
