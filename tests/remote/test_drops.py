@@ -2,15 +2,17 @@
 
 import json
 import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import hutch
 from hutch.client.cut import Abandoned, Cut
-from hutch.client.remote import pipes
+from hutch.client.remote import calling, hosts, pipes
 from hutch.terminal.modes import BLIND_RESET
 from tests.core.support import SLEEP, gone, processes_of, raises, sh, written
+from tests.lanes.support import puppet
 from tests.outer import Outer
 from tests.remote.support import agent
 from tests.support import PATIENCE, eventually
@@ -146,3 +148,65 @@ def test_an_attach_restores_the_terminal_and_reconnects(cli, far):
         outer.expect("readyagain")
         outer.detach()
         assert (outer.termios(), outer.modes()) == before
+
+
+def test_a_send_that_runs_out_of_time_on_the_way_is_not_called_queued(far, monkeypatch):
+    session, begin = agent(), pipes.Pipe.begin
+
+    def too_late(self, *arguments, **named):
+        far.link.refuse()
+        begin(self, *arguments, **named)
+
+    monkeypatch.setattr(pipes.Pipe, "begin", too_late)
+    with raises("unreachable") as caught:
+        session.send("hello", idempotency_key="k1", timeout=0.3)
+    assert "--idempotency-key k1" in caught.value.hint
+
+
+@pytest.mark.parametrize("verb", ["events", "exec"])
+def test_a_time_out_holds_on_a_link_that_goes_silent(far, monkeypatch, verb):
+    session = hutch.run(SLEEP, on="far")
+    session.record()
+    monkeypatch.setattr(pipes.limits, "SILENCE_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr(calling, "_ANSWER_ALLOWANCE", 0.1)
+    monkeypatch.setattr(pipes, "_LATE_WAIT", 0.1)
+    far.link.black_hole()
+    act = {
+        "events": lambda: list(session.events(timeout=0.1)),
+        "exec": lambda: session.exec(SLEEP, timeout=0.1),
+    }
+    with ThreadPoolExecutor() as pool:
+        try:
+            error = pool.submit(act[verb]).exception(PATIENCE)
+        finally:
+            far.link.restore()
+    assert "went silent" in error.message
+
+
+def test_an_owned_session_is_not_said_to_go_on(cli, far):
+    owner = cli.spawn("run", "--on", "far", "--owned", "--wait", *sh("echo ready; exec sleep 600"))
+    assert "ready" in owner.stdout.readline()
+    far.link.refuse()
+    said = owner.communicate(timeout=PATIENCE)[1]
+    assert "--owned" in said and "go on" not in said
+
+
+def test_a_chat_outlasts_its_link(cli, far):
+    session = hutch.run(puppet(), lane="acp", on="far", name="fix")
+    with Outer() as outer:
+        outer.hutch("attach", "far:fix")
+        outer.expect("detaches")
+        far.link.cut()
+        outer.type("hello\r")
+        eventually(lambda: far.cli.events("fix", "turn"), "the prompt")
+        assert session.turn(1).prompt == "hello"
+        session.stop()
+        outer.expect("far:fix has ended")
+
+
+def test_a_tunnel_to_a_quiet_server_ends_with_its_link(far):
+    with socket.create_server(("127.0.0.1", 0)) as server:  # noqa: SIM117
+        with hosts.find("far").tunnel(server.getsockname()[1]), server.accept()[0]:
+            assert processes_of(far.cli.home)
+            far.link.cut()
+            eventually(lambda: not processes_of(far.cli.home), "the bridge to leave")

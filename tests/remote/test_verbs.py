@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 import signal
+import sys
 
 import pytest
 
@@ -195,3 +196,25 @@ def test_doctor_tries_each_host(cli, network):
     network["far2"].set_hutch(None)
     network["far3"].link.refuse()
     assert [finding.code for finding in hosts.check(None)] == ["ok", "host_unusable", "host_away"]
+
+
+def test_a_profile_that_moves_the_state_hides_no_session(cli, far):
+    far.set_env(HUTCH_HOME="", XDG_STATE_HOME=far.home / "usual")
+    (far.home / ".profile").write_text("export XDG_STATE_HOME=$HOME/moved\n")
+    said = cli("run", "--on", "far", "--wait", "--rm", *sh("echo $XDG_STATE_HOME; hutch ls -q"))
+    assert said.stdout.split() == [str(far.home / "moved"), "home"]
+
+
+def test_exec_in_an_ended_session_has_the_login_environment(cli, far):
+    (far.home / ".profile").write_text("export FROM_PROFILE=yes\n")
+    cli("run", "--on", "far", "--wait", "-n", "x", "true")
+    assert cli("exec", "far:x", *sh("echo $FROM_PROFILE")).stdout == "yes\n"
+
+
+def test_a_service_is_placed_on_its_machine(cli, far):
+    server = (sys.executable, "-m", "http.server", "-b", "127.0.0.1", "{port}")
+    said = cli("run", "-d", "--on", "far", "-n", "web", "--port", "0", *server).stderr
+    assert " on far" in said and "hutch forward far:web" in said
+    error = cli.error("run", "-d", "--on", "far", "--port", "0", "false", status=1)
+    assert error["message"].startswith("far: ")
+    assert cli.error("show", "far:none", status=3)["hint"].startswith("on far: ")

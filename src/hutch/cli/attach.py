@@ -97,6 +97,12 @@ def _waiting() -> Session:
     raise HutchError("not_found", "no session needs you", "`hutch ls` lists them")
 
 
+def _awake(session: Session) -> Record:
+    if (standing := session._standing()).frozen:
+        raise Unanswered(standing.record, is_frozen=True, sent=False)
+    return standing.record
+
+
 class Tour:
     """One terminal's way from session to session, by the `next_key`."""
 
@@ -116,14 +122,9 @@ class Tour:
         return self._next is not None
 
     def join(self, session: Session) -> Ending:
-        if (standing := session._standing()).frozen:
-            raise Unanswered(standing.record, is_frozen=True, sent=False)
-        if standing.record.lane != "pty":
-            from hutch.cli.chat import chat
-
-            return chat(session, self._read_only, self.keys, lambda: self.choose_next(session))
+        record = _awake(session)
         try:
-            return self._attach(session)
+            return self._attach(session, record)
         except HutchError as error:
             return self.rejoin(session, error)
 
@@ -135,14 +136,18 @@ class Tour:
             output.note(f"{error.message}; reconnecting. {session.name} goes on, and Ctrl-C gives up")
             calling.await_return(session._host, error)
             try:
-                if (record := session.record()).state in ENDED:
+                if (record := _awake(session)).state in ENDED:
                     return Ending(record.state, record.exit_code, record.signal)
-                return self._attach(session)
+                return self._attach(session, record)
             except HutchError as again:
                 error = again
         raise error
 
-    def _attach(self, session: Session) -> Ending:
+    def _attach(self, session: Session, record: Record) -> Ending:
+        if record.lane != "pty":
+            from hutch.cli.chat import chat
+
+            return chat(session, self._read_only, self.keys, lambda: self.choose_next(session))
         with (
             attachment.raw_terminal() as terminal,
             attachment.attaching(session, terminal, self.keys, self._read_only) as attached,

@@ -132,7 +132,7 @@ class _Chat:
                 print()
                 return Ending("detached")
         record = self._session.record()
-        output.note(f"{record.name} has ended")
+        output.note(f"{record.address} has ended")
         return Ending(record.state, record.exit_code, record.signal)
 
     def _next(self, happenings: _Sources) -> _Happening:

@@ -197,6 +197,8 @@ def _owning(session: Session, remove: bool) -> Iterator[None]:
     except HutchError as error:
         if error.code == "timeout":
             error.hint = hint
+        elif error.code == "unreachable":
+            error.hint = f"{session.name} was started with --owned, so it ends once that machine notices"
         elif error.code == "turn_failed" and remove:
             error.hint = _KEEP_IT
         raise
@@ -212,8 +214,13 @@ def _await_service(session: Session, quiet: bool) -> None:
     except KeyboardInterrupt:
         hint = f"{session.name} goes on starting; `hutch stop {session.name}` ends it"
         raise HutchError("interrupted", "interrupted", hint) from None
-    if not quiet:
-        output.note(f"{session.name} is ready at {url}")
+    if quiet:
+        return
+    if session._host:
+        from urllib.parse import urlsplit
+
+        url += f" on {session._host.name}; `hutch forward {session.name} {urlsplit(url).port}` brings it here"
+    output.note(f"{session.name} is ready at {url}")
 
 
 def _warn(starting: start.Start) -> None:

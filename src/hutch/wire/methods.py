@@ -49,7 +49,7 @@ class Timed(Struct, kw_only=True):
     timeout: float | None = None
 
 
-class Service(Timed):
+class Service(Timed, omit_defaults=True):
     """A program that is ready once its own server answers. Port 0 is any free one."""
 
     port: int
@@ -58,7 +58,7 @@ class Service(Timed):
     version_path: str = "/version"
 
 
-class Wanted(Struct, kw_only=True):
+class Wanted(Struct, kw_only=True, omit_defaults=True):
     """A workspace: a worktree, or for a sandbox a clone, or what the uploaded file `parcel` holds."""
 
     base: str | None = None
@@ -67,7 +67,9 @@ class Wanted(Struct, kw_only=True):
     parcel: str | None = None
 
 
-class Start(Struct, kw_only=True):
+class Start(Struct, kw_only=True, omit_defaults=True):
+    """It also goes to other machines. An older build there refuses only the new fields that are in use."""
+
     home: str
     command: list[str]
     cwd: str
@@ -158,7 +160,7 @@ class Keys(Struct):
     keys: list[str] = []
 
 
-class Settle(Struct):
+class Settle(Struct, omit_defaults=True):
     request: str
     verb: Literal["approve", "deny", "answer"]
     choice: str | None = None

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from hutch.client import cut, remote
 from hutch.client.link import Deadline
 from hutch.client.remote import protocol, ssh
-from hutch.client.remote.failures import Dropped, Unreachable
+from hutch.client.remote.failures import Dropped, Overdue, Unreachable
 from hutch.client.remote.hosts import Host
 from hutch.client.remote.pipes import Pipe
 from hutch.model import limits
@@ -65,6 +65,11 @@ def borrowed(host: Host, patience: float = limits.CONNECT_SECONDS, ask: bool = F
     release(pipe)
 
 
+def answer_due(timeout: float | None) -> float | None:
+    """The time by which a call that begins now has shown that the far end keeps its time-out."""
+    return None if timeout is None else time.monotonic() + timeout + _ANSWER_ALLOWANCE
+
+
 class Outage:
     """Paces the tries at a host that was lost, until `deadline`, or until it has been away for too long."""
 
@@ -91,7 +96,7 @@ class Outage:
         if self._since is None:
             self._since = now
         if left == 0:
-            raise HutchError("timeout", f"timed out: {error.message}", error.hint) from None
+            raise Overdue(error) from None
         if now - self._since > self._limit or error.wants_user:
             raise error
         if self._tells and now - self._since > 1:
@@ -112,7 +117,7 @@ def call(host: Host, name: str, kind: type[T] | Any, /, **arguments: Any) -> T:
             with borrowed(host, outage.patience(), ask=name == "find") as pipe:
                 began, left = time.monotonic(), deadline.left()
                 pipe.begin(name, **arguments | ({} if left is None else {"timeout": left}))
-                return pipe.result(kind, None if left is None else began + left + _ANSWER_ALLOWANCE)
+                return pipe.result(kind, answer_due(left))
         except Unreachable as error:
             sent |= isinstance(error, Dropped)
             if rule.again == "never" and sent:

@@ -23,7 +23,8 @@ def relay(
     timeout: float | None,
 ) -> int:
     with session._readdressing(), calling.connect(session.host) as pipe, contextlib.ExitStack() as stack:
-        items = pipe.stream("exec", session=session._address(), command=argv, timeout=timeout)
+        pipe.begin("exec", session=session._address(), command=argv, timeout=timeout)
+        items = pipe.items(calling.answer_due(timeout))
         try:
             next(items)  # from now on the far end reads no more calls
             ended, end = (stack.enter_context(each) for each in socket.socketpair())
@@ -36,7 +37,7 @@ def relay(
         except StopIteration as finished:
             return pipe.convert(finished.value, int)
         except Dropped as error:
-            error.hint = "the command is ended, and may have done part of its work"
+            error.hint = "the command may have done part of its work; it is ended once that machine notices"
             raise
 
 

@@ -44,6 +44,17 @@ class Dropped(Unreachable):
         super().__init__(host, f"the link to {host.name} {how}")
 
 
+class Overdue(HutchError):
+    """The time ran out with the host away, so nothing is known of the call."""
+
+    def __init__(self, outage: Unreachable) -> None:
+        super().__init__("timeout", f"timed out: {outage.message}", outage.hint)
+        self.outage = outage
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HutchError, (self.code, self.message, self.hint)
+
+
 def cannot_run(host: "Host", program: str, error: OSError) -> HutchError:
     message = f"{host.name} is unreachable: cannot run {program}: {error.strerror or error}"
     return HutchError("unreachable", message, "install it, or correct `hosts` in the settings")

@@ -142,8 +142,11 @@ class Bridge:
 
         os.set_blocking(other, True)
         threading.Thread(target=inward, args=(self._lines.take_rest(),), daemon=True).start()
+        poller = select.poll()
+        poller.register(other, select.POLLIN)
+        poller.register(self.output, 0)  # a server may keep quiet for ever after its client has gone
         with contextlib.suppress(OSError):
-            while data := os.read(other, _READ_BYTES):
+            while self.output not in dict(poller.poll()) and (data := os.read(other, _READ_BYTES)):
                 self._write(data)
         raise Gone
 

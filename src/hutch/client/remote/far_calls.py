@@ -15,7 +15,7 @@ from hutch.client import listing
 from hutch.client.remote import protocol
 from hutch.client.remote.far import Bridge, too_old
 from hutch.model.errors import Fault, HutchError
-from hutch.model.records import Record
+from hutch.model.records import ENDED, Record
 from hutch.store.home import Home
 
 if TYPE_CHECKING:
@@ -49,7 +49,19 @@ def _checked(function: Callable[..., object], first: object, /, **arguments: obj
     kinds = typing.get_type_hints(function) if isinstance(function, types.FunctionType) else {}
     if unknown := arguments.keys() - kinds.keys():
         raise too_old(f"the option {min(unknown)!r:.80}")
-    return function(first, **{name: msgspec.convert(value, kinds[name]) for name, value in arguments.items()})
+    taken = {name: msgspec.convert(value, kinds[name]) for name, value in arguments.items()}
+    for name, value in taken.items():
+        _check_fields(arguments[name], value)
+    return function(first, **taken)
+
+
+def _check_fields(given: object, taken: object) -> None:
+    """A field that a newer build has added may be a restriction, so it is never passed over."""
+    if isinstance(taken, msgspec.Struct) and isinstance(given, dict):
+        for name, value in given.items():
+            if name not in taken.__struct_fields__:
+                raise too_old(f"the option {name!r:.80}")
+            _check_fields(value, getattr(taken, name))
 
 
 def _session(bridge: Bridge, address: Address) -> "Session":
@@ -128,6 +140,10 @@ def _exec(bridge: Bridge, session: Address, command: list[str], timeout: float |
         bridge.notify("item", (stream, data))
 
     found, bridge.input_may_end = _session(bridge, session), True
+    if found.record().state in ENDED:  # no keeper is there to give its variables
+        from hutch.client.remote import login
+
+        login.adopt_environment()
     bridge.notify("item", None)
     return execute.relay(found, command, stdin=bridge.input, on_output=pass_on, timeout=timeout)
 

@@ -9,6 +9,7 @@ import sys
 import tempfile
 
 from hutch.model import codec, limits
+from hutch.store.home import Home
 
 _MARK = b"\0hutch-environment\0"
 _PRINT = "import json, os, sys; print(chr(0) + sys.argv[1] + chr(0) + json.dumps(dict(os.environ)))"
@@ -33,7 +34,9 @@ def adopt_environment() -> None:
         theirs = found.get("PATH", "").split(":")
         # What sshd was told to put on the PATH comes first, though /etc/profile drops it.
         found["PATH"] = ":".join([*(each for each in os.get_exec_path() if each not in theirs), *theirs])
+        home = Home().path
         for name, value in found.items():
-            # Every bridge must find the same home, and most of them read no profile.
-            if name not in (*_OF_THE_SHELL, "HUTCH_HOME"):
+            if name not in _OF_THE_SHELL:
                 os.environ[name] = value
+        if Home().path != home:  # every bridge must find the same one, and most of them read no profile
+            os.environ["HUTCH_HOME"] = home

@@ -29,6 +29,7 @@ _READ_BYTES = 1 << 18
 _NOISE_BYTES = 1 << 16  # that a login script may print before the greeting
 _COMPLAINT_BYTES = 1 << 12
 _EXIT_WAIT = 1.0
+_LATE_WAIT = 2.0
 
 
 class Pipe:
@@ -151,7 +152,7 @@ class Pipe:
             warn(f"going on because of HUTCH_ALLOW_VERSION_SKEW=1, though {skew.message}")
 
     def items(self, deadline: float | None = None) -> Generator[Any, None, Any]:
-        """What the call that was begun streams, and then its result. Past `deadline` the link is dead."""
+        """What the call that was begun streams, and then its result. Past `deadline` it may not pause."""
         while "result" not in (message := self._message(deadline)):
             if "error" in message:
                 raise failures.from_member(self.host, message["error"])
@@ -166,8 +167,10 @@ class Pipe:
         try:
             with cut.cuttable(self.socket):
                 while not line:
-                    silence = time.monotonic() + limits.SILENCE_SECONDS
-                    line = self._line(deadline if deadline is not None and deadline < silence else None)
+                    now = time.monotonic()
+                    near = deadline is not None and deadline < now + limits.SILENCE_SECONDS
+                    # Past it, what a slow reader has left waiting must still get through.
+                    line = self._line(max(deadline or 0, now + _LATE_WAIT) if near else None)
         except OSError as error:
             raise failures.Dropped(self.host, error) from None
         try:

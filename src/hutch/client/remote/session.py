@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from hutch.client import cut
 from hutch.client.link import Deadline, Standing
 from hutch.client.remote import calling, failures, hosts, protocol
-from hutch.client.remote.failures import Dropped, Unreachable
+from hutch.client.remote.failures import Dropped, Overdue, Unreachable
 from hutch.client.remote.hosts import Host
 from hutch.client.session import Session, read_event
 from hutch.model import limits
-from hutch.model.errors import HutchError
+from hutch.model.errors import Fault, HutchError
 from hutch.model.records import Event, Record, Request, Turn
 from hutch.store.home import Home
 from hutch.wire import gate, methods
@@ -28,7 +28,11 @@ def get(reference: str) -> "RemoteSession":
     """`reference` is HOST:SESSION."""
     name, _, session = reference.rpartition(":")
     host = hosts.find(name)
-    return RemoteSession(host, *calling.call(host, "find", tuple[str, str], reference=session))
+    try:
+        return RemoteSession(host, *calling.call(host, "find", tuple[str, str], reference=session))
+    except HutchError as error:
+        failures.readdress(error, host, session)
+        raise
 
 
 @functools.cache
@@ -81,16 +85,25 @@ class RemoteSession(Session):
     def _standing(self) -> Standing:
         standing: Standing = self._there("_standing")
         standing.record.move_to(self.host.name)
+        standing.failure, standing.stale = self._placed(standing.failure), self._placed(standing.stale)
         return standing
+
+    def _placed(self, fault: Fault | None) -> Fault | None:
+        if fault is None:
+            return None
+        error = HutchError._of((fault[0], f"{self.host.name}: {fault[1]}", fault[2]))
+        failures.readdress(error, self.host, self._address()[1])
+        return error.code, error.message, error.hint
 
     def _send(self, text: str, key: str | None, timeout: float | None) -> tuple[Turn, str | None]:
         limits.check_prompt(text)
         key = os.urandom(12).hex() if key is None else key
         try:
             sent: tuple[Turn, str | None] = self._there("_send", text=text, key=key, timeout=timeout)
-        except Unreachable as error:
+        except (Unreachable, Overdue) as failure:
+            error = failure.outage if isinstance(failure, Overdue) else failure  # `timeout` means queued
             error.hint = f"to have it delivered once at most, send it again with --idempotency-key {key}"
-            raise
+            raise error from None
         return sent
 
     def _look_up(
@@ -140,8 +153,9 @@ class RemoteSession(Session):
         while True:
             try:
                 with self._readdressing(), calling.borrowed(self.host, outage.patience()) as pipe:
-                    asked = {"after": after, "follow": follow, "timeout": deadline.left()}
-                    for item in pipe.stream("events", session=self._address(), **asked):
+                    left = deadline.left()
+                    pipe.begin("events", session=self._address(), after=after, follow=follow, timeout=left)
+                    for item in pipe.items(calling.answer_due(left if follow else None)):
                         outage.over()
                         if item is not None:  # the first only shows that the call has arrived
                             event = read_event(pipe.convert(item, dict[str, Any]))
