@@ -79,4 +79,4 @@ def forward(session: str, ports: str, as_json: bool) -> None:
             return
         output.note(f"forwarding to port {port} on {record.host or 'this machine'}; Ctrl-C ends it")
         _outlast(found, complain)
-    output.note(f"{record.name} has ended, and so has the forwarding")
+    output.note(f"{record.address} has ended, and so has the forwarding")

@@ -99,7 +99,7 @@ def open(session: str, editor: str | None, as_json: bool) -> None:
     folder = record.workspace.path if record.workspace else record.cwd
     # Anything else would be read as an option, or as more of the host's name.
     if not folder.startswith("/") or "\0" in folder or not (record.host or os.path.isdir(folder)):
-        message = f"the folder of {record.name} is not there: {folder}"
+        message = f"the folder of {record.address} is not there: {folder}"
         raise HutchError("wrong_state", message, "if it was moved, open it in the editor yourself")
     editor, program = _choose(editor)
     command = [program, *(_over_ssh(editor, record.host, folder) if record.host else [folder])]

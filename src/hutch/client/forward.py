@@ -41,7 +41,7 @@ def forwarding(record: Record, port: int, local: int | None, report: Report) -> 
     check_ports(port, local)
     if record.state in ENDED:
         hint = "start it again; whatever listens on that port now is not this session"
-        raise HutchError("wrong_state", f"{record.name} has ended ({record.state})", hint)
+        raise HutchError("wrong_state", f"{record.address} has ended ({record.state})", hint)
     if is_needless(record, port, local):
         yield port
         return
