@@ -20,6 +20,7 @@ wait session states match since timeout
 events session after follow timeout
 cast session
 exec session command timeout
+command arguments
 connect session
 tunnel port
 prepare spec

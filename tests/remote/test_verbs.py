@@ -218,3 +218,16 @@ def test_a_service_is_placed_on_its_machine(cli, far):
     error = cli.error("run", "-d", "--on", "far", "--port", "0", "false", status=1)
     assert error["message"].startswith("far: ")
     assert cli.error("show", "far:none", status=3)["hint"].startswith("on far: ")
+
+
+def test_on_works_with_every_command(cli, far):
+    cli.start("-n", "x", *SLEEP)
+    far.cli.start("-n", "x", *SLEEP)
+    assert cli("ls", "-q", "--on", "far").stdout == "far:x\n"
+    assert cli.json("show", "--on", "far", "x")["host"] == "far"
+    assert cli.json("version", "--on", "far") == far.cli.json("version")
+    assert "nothing" in cli.error("install", "--on", "far", "--remove", "nothing", status=3)["message"]
+    cli("stop", "--on", "far", status=2)
+    cli("stop", "--on", "far", "far2:x", status=2)
+    cli("stop", "--on", "far", "--all")
+    assert [each.json("show", "x")["state"] for each in (cli, far.cli)] == ["running", "exited"]

@@ -5,9 +5,9 @@ import click
 from hutch.client.remote import far_calls
 
 
-@click.command(hidden=True)
+@click.command()
 def bridge() -> int:
-    """Serve another machine's hutch on standard input and output. It is started through ssh.
+    """Serve another machine's hutch, which starts this through ssh.
 
     \b
     Example:

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from hutch.cli import output
+from hutch.cli import on_host, output
 from hutch.client import remote
 from hutch.model.errors import HutchError, exit_status
 
@@ -70,8 +70,7 @@ class _Commands(click.Group):
         module = __import__(f"hutch.cli.{COMMANDS[cmd_name]}", fromlist=[cmd_name])
         gc.freeze()
         gc.enable()
-        command: click.Command = getattr(module, cmd_name)
-        return command
+        return on_host.add_to(getattr(module, cmd_name))
 
 
 @click.group(

@@ -16,7 +16,9 @@ def check(_: Home) -> Iterator[Finding]:
     try:
         wanted = hosts.configured()
     except HutchError:  # the check of the settings says so
-        return
+        wanted = []
+    if not wanted:
+        yield fine("none")
     builds: dict[str, object] = {}
 
     def greet(host: hosts.Host) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from hutch.client.remote import calling
 from hutch.client.remote.failures import Dropped
+from hutch.client.remote.hosts import Host
 from hutch.client.remote.session import RemoteSession
 from hutch.wire.pulse import SEND_FLAGS
 
@@ -54,3 +55,14 @@ def _feed(source: int | None, link: socket.socket, ended: socket.socket) -> None
                 data = data[link.send(data, SEND_FLAGS) :]
     with contextlib.suppress(OSError):
         link.shutdown(socket.SHUT_WR)
+
+
+def command(host: Host, arguments: list[str], on_output: Callable[[int, bytes], None]) -> int:
+    """One of hutch's own commands, over there and with no input."""
+    with calling.connect(host, ask=True) as pipe:
+        items = pipe.stream("command", arguments=arguments)
+        try:
+            while True:
+                on_output(*pipe.convert(next(items), tuple[int, bytes]))
+        except StopIteration as finished:
+            return pipe.convert(finished.value, int)

@@ -4,6 +4,7 @@ import functools
 import gc
 import os
 import select
+import sys
 import types
 import typing
 from collections.abc import Callable
@@ -148,6 +149,18 @@ def _exec(bridge: Bridge, session: Address, command: list[str], timeout: float |
     return execute.relay(found, command, stdin=bridge.input, on_output=pass_on, timeout=timeout)
 
 
+def _command(bridge: Bridge, arguments: list[str]) -> int:
+    from hutch.client.remote import login
+    from hutch.workspace import command
+
+    def pass_on(stream: int, data: bytes) -> None:
+        bridge.notify("item", (stream, data))
+
+    login.adopt_environment()
+    argv = [sys.executable, "-P", "-m", "hutch", *arguments]
+    return command.run(argv, cwd=".", env=os.environ, on_output=pass_on)
+
+
 def _connect(bridge: Bridge, session: Address) -> None:
     with _session(bridge, session)._connected() as connection:
         bridge.become(connection.socket.fileno())
@@ -173,6 +186,7 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "events": _events,
     "cast": _cast,
     "exec": _exec,
+    "command": _command,
     "connect": _connect,
     "tunnel": _tunnel,
 }

@@ -75,6 +75,7 @@ CALLS = {
     "connect": Call(),
     "tunnel": Call(),
     "exec": Call(waits=True),
+    "command": Call(waits=True, exempt=True),  # `version` and `doctor` are ways out of a skew
     "vet": Call(waits=True),
     "upload": Call(waits=True),
     "prepare": Call(waits=True),
