@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from hutch.workspace import parcel
 from tests.outer import Outer
 from tests.rig.sshd import script
 from tests.support import HUTCH, eventually, needs
+from tests.workspace.support import follow_fetch
 from tests.workspace.test_parcel import commit, contents, git
 
 pytestmark = needs("git")
@@ -46,13 +46,6 @@ def left(far):
         ["sh", "-c", 'find /proc/[0-9]*/fd -lname "$0/*"', far.cli.home], capture_output=True, text=True
     )
     return found + links.stdout.split()
-
-
-def fetch(name, path):
-    """The command of the manual, with this session's name and path."""
-    manual = (Path(__file__).parents[2] / "docs/sync.md").read_text()
-    command = re.search(r"^git fetch .*\n.*", manual, re.MULTILINE)[0].replace("box:fix", name)
-    subprocess.run(["sh", "-c", re.sub(r"\$\(.*\)", path, command)], check=True, capture_output=True)
 
 
 def test_it_runs_in_a_copy_and_diff_shows_only_what_was_made_there(cli, far, project):
@@ -89,16 +82,26 @@ def test_rm_refuses_until_the_work_is_fetched(cli, far, project, scratch, host):
     session.stop()
     refusal = cli.error("rm", name, status=4)["message"]
     assert "Three" in refusal and "four" in refusal and "edit to one" not in refusal
-    fetch(name, workspace.path)
-    assert git(project, "log", "-1", "--format=%s by %an", "hutch/fix") == "Three by Some One"
+    follow_fetch(cli("show", name).stdout)
+    assert git(project, "log", "-1", "--format=%s by %an", workspace.branch) == "Three by Some One"
     refusal = cli.error("rm", name, status=4)["message"]
     assert "Three" not in refusal and "four" in refusal
     session.exec(["rm", "four"])
     assert "Three" in cli.error("rm", name, status=4, cwd="/")["message"]
-    git(project, "merge", "-q", "hutch/fix")
-    git(project, "branch", "-qd", "hutch/fix")
+    git(project, "merge", "-q", workspace.branch)
+    git(project, "branch", "-qd", workspace.branch)
     session.remove()
     assert not os.path.exists(workspace.path)
+
+
+def test_a_name_is_used_again_and_the_agents_own_branch_comes_home(cli, far, project):
+    for turn in ("one", "two"):
+        script = f"git commit -qm {turn} --allow-empty; git checkout -qb feature; git commit -qam more"
+        cli("run", "--wait", "-n", "fix", *SYNC, "sh", "-c", script)
+        follow_fetch(cli("show", "far:fix").stdout)
+        follow_fetch(cli("rm", "far:fix", status=4).stderr)
+        cli("rm", "far:fix")
+    assert len(git(project, "branch", "--list", "hutch*").splitlines()) == 4
 
 
 def test_a_project_with_no_commit(cli, far, scratch):

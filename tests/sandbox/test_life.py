@@ -100,3 +100,11 @@ def test_a_transcript_is_read_only_from_the_sandbox_and_through_no_link(scratch)
     (projects / "own/three.jsonl").symlink_to(outside)
     assert prompt_in("one") == "words"
     assert [prompt_in("two"), prompt_in("three"), prompt_in("four", str(outside))] == [None] * 3
+
+
+def test_a_stop_is_reported_as_its_signal(box, cli):
+    box.start("sh", "-c", "echo ready; exec sleep 600")
+    box.see("ready")
+    cli("stop", "a")
+    record = cli.json("show", "a")
+    assert (record["exit_code"], record["signal"]) == (None, signal.SIGHUP)

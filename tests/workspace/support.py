@@ -1,5 +1,6 @@
 """Real repositories, and sessions that have worked in a copy of one."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -31,6 +32,11 @@ def worked(script, name="it", **options):
     record = session.wait(timeout=PATIENCE)
     assert record.exit_code == 0, session.screen().text
     return session, Path(record.workspace.path)
+
+
+def follow_fetch(advice):
+    """Runs the fetch that `show` or a refusal has printed."""
+    subprocess.run(["sh", "-c", re.search(r"git fetch [^`\n]*", advice)[0]], check=True)
 
 
 def assert_no_trace(cli, project):

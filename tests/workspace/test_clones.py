@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import hutch
+from hutch.client.branch import branch
 from tests.core.support import raises
 from tests.support import HUTCH, needs
-from tests.workspace.support import COMMIT, assert_no_trace, commit, git, worked
+from tests.workspace.support import COMMIT, assert_no_trace, commit, follow_fetch, git, worked
 
 pytestmark = needs("git", "bwrap")
 
@@ -91,3 +92,31 @@ def test_resume_keeps_the_walls_and_follows_no_link_out(project, fake):
         session.resume()
     assert "link out of" in refusal.value.message
     assert session.record().cwd == record.cwd  # from which the page serves files
+
+
+def test_a_refusal_gives_the_fetch_for_commits_on_any_ref(cli, project, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(HUTCH).parent}:{os.environ['PATH']}")
+    script = f"""set -e
+    git checkout -qb feature; echo x >one; {COMMIT} on-a-branch
+    git checkout -q --detach hutch/it; echo x >two; {COMMIT} tagged; git tag -am note v2
+    git checkout -q --detach hutch/it; echo x >three; {COMMIT} detached"""
+    session, _ = worked(script, sandbox=True)
+    follow_fetch(cli("rm", "it", status=4).stderr)
+    assert git(project, "log", "-1", "--format=%s", f"hutch-{session.id}/feature") == "on-a-branch"
+    session.remove()
+
+
+def test_its_branch_is_read_through_no_link(project):
+    _, path = worked("true", sandbox=True)
+    (path / "src/.git").symlink_to(project / ".git")
+    assert branch(str(path / "src")) == "hutch/it"
+    (path / ".git/HEAD").unlink()
+    (path / ".git/HEAD").symlink_to(project / ".git/HEAD")
+    assert branch(str(path)) is None
+    (path / ".git").rename(path / "old")
+    (path / ".git").symlink_to(project / ".git")
+    assert branch(str(path)) is None
+    (path / ".git").unlink()
+    git(project, "worktree", "add", "-q", project.parent / "side")
+    (path / ".git").write_text(f"gitdir: {project}/.git/worktrees/side\n")
+    assert branch(str(path)) is None

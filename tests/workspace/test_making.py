@@ -48,7 +48,7 @@ def test_a_worktree_has_the_base_the_listed_files_and_the_subdirectory(cli, proj
     assert set(os.listdir(path)) == {".env", ".git", ".gitignore", ".worktreeinclude", "a.txt", "src"}
     assert cli("exec", "it", "git", "branch", "--show-current").stdout == "hutch/it\n"
     assert cli("diff", "it", env=misleading).stdout == ""
-    assert f"{path}, on hutch/it from {base[:7]}" in cli("show", "it").stdout
+    assert f"{path}, begun on hutch/it from {base[:7]}" in cli("show", "it").stdout
     assert git(project, "branch", "--show-current") == "main"
 
 

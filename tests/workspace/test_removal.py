@@ -177,3 +177,40 @@ def test_a_damaged_record_leaves_the_workspace_for_doctor(cli, project):
     assert str(path) in cli("rm", "--force", session.id).stderr
     assert (path / "new").exists()
     assert [finding.code for finding in workspaces.check(Home())] == ["no_workspace", "stray_workspace"]
+
+
+@pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=needs("bwrap"))])
+@pytest.mark.parametrize("start", ["-bfeat", "--detach"])
+def test_a_base_that_nothing_else_keeps_is_at_risk(project, start, sandbox):
+    git(project, "checkout", "-q", start)
+    base = commit(project, "only here")
+    worked("true", sandbox=sandbox)[0].remove()
+    session, _ = worked("true", sandbox=sandbox)
+    git(project, "checkout", "-q", "main")
+    git(project, "update-ref", "-d", "refs/heads/feat")
+    with raises("wrong_state") as refusal:
+        session.remove()
+    assert "only here" in refusal.value.message
+    git(project, "tag", "kept", base)
+    session.remove()
+
+
+def test_a_refusal_advises_only_what_works(cli, project, scratch):
+    _, path = worked("echo MORE=2 >>.env; git checkout -qb feature")
+    assert "now on       feature" in cli("show", "it").stdout
+    refusal = cli("rm", "it", status=4).stderr
+    assert "copy the ignored files" in refusal and "hutch diff" not in refusal
+    (project / ".git").rename(scratch / "moved")
+    for flags in ([], ["--force"]):
+        refusal = cli("rm", *flags, "it", status=4).stderr
+        assert "is no longer at" in refusal and "--force" not in refusal
+    shutil.rmtree(path)
+    cli("rm", "it")
+
+
+def test_a_patch_piped_in_a_subdirectory_warns_of_what_git_would_skip(cli, project):
+    session, _ = worked("echo x >>src/b.txt")
+    assert cli("diff", "it", cwd=project / "src").stderr == ""
+    session.exec(["touch", "new"])
+    assert "would skip" in cli("diff", "it", cwd=project / "src").stderr
+    assert cli("diff", "it").stderr == ""

@@ -80,6 +80,7 @@ def show(session: str, explain: bool, as_json: bool) -> None:
     """
     import msgspec
 
+    from hutch.client.branch import branch
     from hutch.client.session import get  # `ls` shares this module, and needs no wire
 
     found = get(session)
@@ -106,6 +107,7 @@ def show(session: str, explain: bool, as_json: bool) -> None:
         "command": describe.command(record),
         "directory": record.cwd,
         "workspace": describe.workspace(record),
+        "now on": branch(record.workspace.path) if record.workspace and not record.host else None,
         "fetch with": describe.fetch_command(record),
         "size": "{}x{}".format(*record.size),
         "created": record.created,

@@ -1,8 +1,11 @@
 """diff and exec."""
 
+import contextlib
 import os
+import re
 import select
 import signal
+import stat
 import sys
 
 import click
@@ -26,7 +29,7 @@ def diff(session: str, as_json: bool) -> None:
     \b
     Example:
       hutch diff fix
-      hutch diff fix | git apply
+      hutch diff fix | git apply    # at the top of your checkout
     """
     shown = sys.stdout.isatty() and not as_json
     patch = get(session).diff(binary=not shown)
@@ -36,7 +39,22 @@ def diff(session: str, as_json: bool) -> None:
         for line in safe(patch).split("\n")[:-1]:
             print(output.paint(line, _COLOURS.get(line[:1])))
     else:
+        with contextlib.suppress(OSError):
+            _note_skipped(patch)
         _write(1, patch.encode(errors="surrogateescape"))
+
+
+def _note_skipped(patch: str) -> None:
+    """In a subdirectory, `git apply` skips the files outside it and says nothing."""
+    if not stat.S_ISFIFO(os.fstat(1).st_mode):
+        return
+    top = here = os.getcwd()
+    while not os.path.lexists(f"{top}/.git"):
+        if top == (top := os.path.dirname(top)):
+            return
+    inside = re.escape(os.path.relpath(here, top))
+    if top != here and re.search(rf'^diff --git (?!"?a/{inside}/.* "?b/{inside}/)', patch, re.MULTILINE):
+        output.note(f"`git apply` here would skip the files outside this directory; run it in {safe(top)}")
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

@@ -2,6 +2,9 @@
 
 import os
 
+from hutch.model.paths import is_within
+from hutch.store.home import Home
+
 _READ_BYTES = 4096
 _SHORT_COMMIT = 7
 
@@ -11,12 +14,13 @@ def branch(directory: str) -> str | None:
     try:
         if not os.path.isdir(directory):
             return None
-        while not os.path.lexists(git := os.path.join(directory, ".git")):
-            if directory == (directory := os.path.dirname(directory)):
-                return None
-        if not os.path.isdir(git):  # a worktree or a submodule
-            git = os.path.join(directory, _first_line(git).removeprefix("gitdir: "))
-        head = _first_line(os.path.join(git, "HEAD"))
+        home = Home()
+        workspaces = os.path.realpath(home.workspaces)
+        if is_within(os.path.dirname(directory), workspaces):
+            name = os.path.relpath(directory, workspaces).partition("/")[0]
+            head = _workspace_head(f"{workspaces}/{name}/.git", os.path.realpath(home.path))
+        else:
+            head = _head(directory)
     except (OSError, ValueError):
         return None
     if head.startswith("ref: "):
@@ -26,8 +30,37 @@ def branch(directory: str) -> str | None:
     return head[:_SHORT_COMMIT] if is_commit else None
 
 
-def _first_line(path: str) -> str:
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)  # it may be a pipe
+def _head(directory: str) -> str:
+    while not os.path.lexists(git := os.path.join(directory, ".git")):
+        if directory == (directory := os.path.dirname(directory)):
+            return ""
+    if not os.path.isdir(git):  # a worktree or a submodule
+        git = os.path.join(directory, _first_line(git).removeprefix("gitdir: "))
+    return _first_line(os.path.join(git, "HEAD"))
+
+
+def _workspace_head(git: str, home: str) -> str:
+    """It may be a sandbox's clone. So no link is followed, and a worktree's repository must name it too."""
+    target = git
+    if not os.path.isdir(git):
+        named = _first_line(git, os.O_NOFOLLOW).removeprefix("gitdir: ")
+        target = os.path.realpath(os.path.join(os.path.dirname(git), named))
+        if is_within(target, home) or is_within(target, os.path.dirname(git)):
+            return ""
+    folder = os.open(target, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        if target != git:
+            back = os.path.join(target, _first_line("gitdir", os.O_NOFOLLOW, folder))
+            if os.path.normpath(back) != git:
+                return ""
+        return _first_line("HEAD", os.O_NOFOLLOW, folder)
+    finally:
+        os.close(folder)
+
+
+def _first_line(path: str, flags: int = 0, folder: int | None = None) -> str:
+    flags |= os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY  # it may be a pipe
+    descriptor = os.open(path, flags, dir_fd=folder)
     try:
         return os.fsdecode(os.read(descriptor, _READ_BYTES)).partition("\n")[0].strip()
     finally:

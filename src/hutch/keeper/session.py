@@ -230,23 +230,26 @@ class Session:
         if self.readiness:
             self.readiness.cancel()
         grace = self._stop_grace.result() if stopped else SWEEP_GRACE
-        self.survivors = await self.tree.end(self.program.hang_up(stopped), grace)
+        polite = self.program.hang_up(stopped)
+        self.survivors = await self.tree.end(polite, grace)
         self.program.close()
         if self.readiness and not stopped:
             self.readiness.exited(self.tree.status, self.display.emulator.text(_LAST_OUTPUT_ROWS))
         if not self._abandoned:
             await self.turns.close(stopped, self.program.failure)
         self._save_screen(None)
-        ending = methods.Ending("lost") if self._abandoned else self._record_exit()
+        ending = methods.Ending("lost") if self._abandoned else self._record_exit(polite if stopped else None)
         self.ledger.flush()
         self.server.stop_listening()
         if self.terminal:
             self.terminal.viewers.end(ending)
         await self._linger(stopped)
 
-    def _record_exit(self) -> methods.Ending:
+    def _record_exit(self, sent: int | None) -> methods.Ending:
         self.requests.close_all()
-        status = self.tree.status
+        status, workspace = self.tree.status, self.ledger.record.workspace
+        if sent and workspace and workspace.sandbox and status == 128 + sent:
+            status = -int(sent)  # bubblewrap turns its program's fatal signal into a status
         exit_code, number = (None, -status) if status is not None and status < 0 else (status, None)
         if self.survivors:
             self.ledger.notice(f"these processes could not be ended: {self.survivors}")

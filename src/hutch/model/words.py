@@ -40,16 +40,22 @@ def directory(path: str) -> str:
 def workspace(record: Record) -> str | None:
     if not (place := record.workspace):
         return None
-    return f"{place.path}, on {place.branch} from {place.base[:7]}" + ", in a sandbox" * place.sandbox
+    return f"{place.path}, begun on {place.branch} from {place.base[:7]}" + ", in a sandbox" * place.sandbox
 
 
 def fetch_command(record: Record) -> str | None:
-    """Brings a sandbox's commits home. Git's other end runs inside the sandbox."""
-    if not ((place := record.workspace) and place.sandbox):
+    """Brings home the branch of a sandbox, or of a workspace on another machine."""
+    if not ((place := record.workspace) and (place.sandbox or record.host)):
         return None
     name = f"{record.host}:{record.name}" if record.host else record.name
-    helper = f"hutch exec {name} git upload-pack"
-    return shlex.join(["git", "fetch", "--upload-pack", helper, place.path, f"{place.branch}:{place.branch}"])
+    return fetch(name, place.path, [f"{place.branch}:{place.branch}"])
+
+
+def fetch(session: str, path: str, refspecs: list[str]) -> str:
+    """Git's other end runs where the session does, so inside its sandbox."""
+    return shlex.join(
+        ["git", "fetch", "--upload-pack", f"hutch exec {session} git upload-pack", path, *refspecs]
+    )
 
 
 def command(record: Record) -> str:

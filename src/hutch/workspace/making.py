@@ -64,7 +64,7 @@ def _from_parcel(folder: Folder, stored: Stored, wanted: Wanted, path: str) -> s
     _note(folder, stored, workspace, origin)
     unpacked = parcel.unpack(wanted.parcel or "", path)
     git = Git(path, git_dir=f"{path}/.git")
-    branch = _free_branch(git, stored)
+    branch = _free_branch(git, stored, unique=True)  # which names are taken at home is not known here
     git("checkout", "--quiet", "-b", branch)
     place = _note(folder, stored, replace(workspace, branch=branch, base=unpacked.base), origin)
     place.note_brought([*risks.changes(git), *_included(git)], git.lines("rev-list", "--no-walk", "--all"))
@@ -115,13 +115,13 @@ def _resolve(git: Git, base: str | None) -> str:
     )
 
 
-def _free_branch(git: Git, stored: Stored) -> str:
+def _free_branch(git: Git, stored: Stored, unique: bool = False) -> str:
     """A branch that exists is never used, so no checkout of the user's is ever disturbed."""
     name = re.sub(r"\.(?=\.|$|lock$)", "-", stored.record.name)
     taken = git.lines("for-each-ref", "--format=%(refname)", "refs/heads/hutch")
     if "refs/heads/hutch" in taken:
         return f"hutch-{name}-{stored.record.id}"
-    if any(is_within(each.lower(), f"refs/heads/hutch/{name.lower()}") for each in taken):
+    if unique or any(is_within(each.lower(), f"refs/heads/hutch/{name.lower()}") for each in taken):
         return f"hutch/{name}-{stored.record.id}"
     return f"hutch/{name}"
 

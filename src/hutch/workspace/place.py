@@ -12,7 +12,7 @@ from hutch.model.paths import is_within
 from hutch.store import files
 from hutch.store.folder import Folder, Stored
 from hutch.store.home import Home
-from hutch.workspace.git import Git
+from hutch.workspace.git import Git, GitFailed
 
 Stamp = tuple[int, int, int] | None
 
@@ -58,6 +58,8 @@ class Place:
     def source_git(self) -> Git:
         """For the user's repository, which a workspace from another machine does not have."""
         assert self.origin.repository
+        if not os.path.exists(self.origin.repository):
+            raise GitFailed(f"its repository is no longer at {self.origin.repository}")
         return Git(self.origin.repository, git_dir=self.origin.repository)
 
     def stamp(self, name: str) -> Stamp:

@@ -5,7 +5,9 @@ import os
 import shlex
 import shutil
 import stat
+from collections.abc import Iterator
 
+from hutch.model import words
 from hutch.model.errors import HutchError
 from hutch.model.limits import RISKS_SHOWN
 from hutch.model.text import shorten
@@ -21,6 +23,10 @@ def remove(place: Place, force: bool) -> str | None:
     """Returns a note on what stays."""
     if os.path.islink(place.path):
         raise _by_hand(place, "it has become a link")
+    if place.origin.kind == "worktree" and not os.path.exists(place.origin.repository or ""):
+        if not os.path.lexists(place.path):
+            return None
+        raise _by_hand(place, f"its repository is no longer at {place.origin.repository}")
     if not force:
         _check(place)
     if place.origin.kind == "worktree":
@@ -60,22 +66,35 @@ def _check(place: Place) -> None:
     if found:
         shown = [shorten(each, _RISK_LENGTH) for each in found[:RISKS_SHOWN]]
         shown += [f"and {len(found) - RISKS_SHOWN} more"] * (len(found) > RISKS_SHOWN)
-        save = f"commit and merge {place.workspace.branch}"
-        if place.origin.kind != "worktree":
-            how = f" as `hutch show {name}` says" * place.workspace.sandbox
-            save = f"commit and fetch {place.workspace.branch}{how}"
         raise HutchError(
             "wrong_state",
             f"the workspace of {name} holds work that would be lost: {'; '.join(shown)}",
-            f"it is in {place.path}, and `hutch diff {name}` shows it; {save}, or {discard}",
+            "; ".join([f"it is in {place.path}", *_cures(place, found), f"or {discard}"]),
         )
+
+
+def _cures(place: Place, found: list[str]) -> Iterator[str]:
+    def has(*kinds: str) -> bool:
+        return any(each.startswith(kinds) for each in found)
+
+    name = place.stored.record.name
+    if has("untracked file", "edit to"):
+        yield f"commit the files, which `hutch diff {name}` shows"
+    if has("changed ignored file"):
+        yield "copy the ignored files to your checkout, or delete them"
+    if has("unmerged commit"):
+        yield f"merge {place.workspace.branch}"
+    if has("commit on no branch"):
+        yield "put the commits on a branch"
+    if has("unfetched commit", "commit not fetched"):
+        with contextlib.suppress(HutchError, OSError, ValueError):  # the refusal stands without it
+            if refspecs := risks.refspecs(place)[:RISKS_SHOWN]:
+                yield f"fetch the commits with `{words.fetch(name, place.path, refspecs)}`"
 
 
 def _remove_worktree(place: Place) -> str | None:
     """Only git deletes here, and its refusal is final."""
     git, branch = place.source_git(), place.workspace.branch
-    if not os.path.lexists(place.path) and not os.path.exists(git.directory):
-        return None
     try:
         if os.path.lexists(place.path) or f"worktree {place.path}" in git.lines(
             "worktree", "list", "--porcelain"

@@ -109,13 +109,27 @@ def unmerged(place: Place) -> list[str]:
     git, branch = place.source_git(), f"refs/heads/{place.workspace.branch}"
     if not git("for-each-ref", branch):
         return []
-    return _commits(git, "--ignore-missing", branch, *_elsewhere(place), place.workspace.base)
+    made = _commits(git, "--ignore-missing", branch, *_elsewhere(place), place.workspace.base)
+    return list(dict.fromkeys([*made, *_commits(git, branch, *_other_holders(place))]))
+
+
+def _other_holders(place: Place) -> list[str]:
+    """All that keeps a base in the user's repository. The branch that it was on may be gone by now."""
+    heads = []
+    for entry in place.source_git()("worktree", "list", "--porcelain").split("\n\n"):
+        lines = entry.split("\n")
+        if "detached" in lines and lines[0] != f"worktree {place.path}":
+            heads += [line.removeprefix("HEAD ") for line in lines if line.startswith("HEAD ")]
+    own = [f"--exclude=refs/heads/{place.workspace.branch}"] * (place.origin.kind == "worktree")
+    return ["--not", *own, "--glob=refs/*", *heads]
 
 
 def _own_commits(place: Place) -> list[str]:
     """A worktree's other branches and its stashes are the repository's, and stay."""
     tips = ["HEAD", "--glob=refs/worktree/*", "--not", "--branches", "--tags", "--remotes"]
     commits = _commits(place.git(), *tips, place.workspace.base)
+    if not place.git().ask("symbolic-ref", "--quiet", "HEAD"):
+        commits += _commits(place.source_git(), place.git()("rev-parse", "HEAD"), *_other_holders(place))
     return [f"commit on no branch {commit}" for commit in commits]
 
 
@@ -125,14 +139,51 @@ def new_commits(place: Place) -> list[str]:
     return _commits(place.git(), "--no-abbrev-commit", "--topo-order", *tips)
 
 
+def _dropped_base(place: Place) -> list[str]:
+    """A clone's base, if the user's repository no longer keeps it."""
+    if not place.origin.repository:
+        return []
+    git, base = place.source_git(), place.workspace.base
+    if git.ask("rev-parse", "--quiet", "--verify", f"{base}^{{commit}}") and not _commits(
+        git, base, *_other_holders(place)
+    ):
+        return []
+    return _commits(place.git(), "--no-abbrev-commit", "--no-walk", base)
+
+
+def _at_home(place: Place, commits: list[str]) -> set[str]:
+    if not place.origin.repository:
+        return set(place.fetched)
+    return held(place.source_git(), [commit.partition(" ")[0] for commit in commits])
+
+
+def refspecs(place: Place) -> list[str]:
+    """What fetches a clone's commits that are at risk. No name that the agent chose lands on the user's."""
+    git, commits = place.git(), [*new_commits(place), *_dropped_base(place)]
+    wanted = {commit.partition(" ")[0] for commit in commits} - _at_home(place, commits)
+    own, aside, found = place.workspace.branch, f"hutch-{place.stored.record.id}", []
+    for line in git.lines("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)"):
+        ref, *targets = line.rstrip(" ").split(" ")
+        if targets[-1] not in wanted:
+            continue
+        if ref == f"refs/heads/{own}":
+            found.append(f"{own}:{own}")
+        elif ref.startswith("refs/heads/"):
+            found.append(f"{ref}:{aside}/{ref.removeprefix('refs/heads/')}")
+        else:  # it may be an annotated tag, which no branch can hold
+            found.append(f"{ref}:refs/tags/{aside}/{ref.removeprefix('refs/')}")
+    if not git.ask("symbolic-ref", "--quiet", "HEAD") and (head := git("rev-parse", "HEAD")) in wanted:
+        found.append(f"HEAD:{aside}/{head[:7]}")
+    return found
+
+
 def _clone_commits(place: Place) -> Iterator[str]:
     git = place.git()
     yield from (f"stash {line}" for line in git.lines("stash", "list", "--format=%gs"))
-    commits, home = new_commits(place), set(place.fetched)
-    if place.origin.repository:
-        home = held(place.source_git(), [commit.partition(" ")[0] for commit in commits])
+    commits = new_commits(place)
+    home = _at_home(place, commits)
     what = "unfetched commit" if place.origin.repository else "commit not fetched into the current repository"
-    for name, _, subject in (commit.partition(" ") for commit in commits):
+    for name, _, subject in (commit.partition(" ") for commit in [*commits, *_dropped_base(place)]):
         if name not in home:
             yield f"{what} {name[:7]} {subject}"
     tips = ["rev-list", "--no-walk", "--exclude=refs/stash", "--all"]
