@@ -5,7 +5,11 @@ What this module exports is the public API. The names load on first use, so impo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from hutch.client.about import list_agents, version
+    from hutch.client.doctor import doctor
     from hutch.client.handles import Request, Turn
+    from hutch.client.installed import install, list_installs, uninstall
+    from hutch.client.report import report
     from hutch.client.session import Session, get, sessions
     from hutch.client.start import run
     from hutch.model.errors import HutchError
@@ -22,10 +26,17 @@ __all__ = [
     "Screen",
     "Session",
     "Turn",
+    "doctor",
     "get",
+    "install",
+    "list_agents",
+    "list_installs",
+    "report",
     "run",
     "sessions",
     "spawn",
+    "uninstall",
+    "version",
 ]
 
 _HOMES = {
@@ -37,10 +48,17 @@ _HOMES = {
     "Screen": "model.screen",
     "Session": "client.session",
     "Turn": "client.handles",
+    "doctor": "client.doctor",
     "get": "client.session",
+    "install": "client.installed",
+    "list_agents": "client.about",
+    "list_installs": "client.installed",
+    "report": "client.report",
     "run": "client.start",
     "sessions": "client.session",
     "spawn": "process.child",
+    "uninstall": "client.installed",
+    "version": "client.about",
 }
 
 if not TYPE_CHECKING:  # hidden, or a type checker would accept any name

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import hutch
-from hutch.client.report import report
+from hutch.client.report import report_inside
 from hutch.model import limits
 from hutch.model.records import Preview
 from hutch.wire import methods
@@ -59,7 +59,7 @@ def test_a_later_report_replaces_the_one_with_its_name(cli, inside):
 
 def test_past_the_limit_the_note_reported_longest_ago_goes(inside):
     for number in [*range(limits.NOTES), 0, limits.NOTES]:
-        report(methods.REPORT_PREVIEW, Preview(str(number), "http://localhost/"))
+        report_inside(methods.REPORT_PREVIEW, Preview(str(number), "http://localhost/"))
     assert {int(each.label) for each in inside.record().previews} == set(range(limits.NOTES + 1)) - {1}
 
 

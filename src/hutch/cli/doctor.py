@@ -6,12 +6,11 @@ from hutch.cli import options, output
 from hutch.client import doctor as checks
 from hutch.client.doctor.finding import Finding
 from hutch.model.text import one_line
-from hutch.store.home import Home
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 
 
-def _print(findings: list[Finding]) -> None:
+def _print(findings: tuple[Finding, ...]) -> None:
     width = max(map(len, checks.CHECKS)) + 2
     for finding in findings:
         level = output.paint(f"{finding.level:9}", _COLOURS[finding.level])
@@ -33,18 +32,15 @@ def doctor(bundle: bool, as_json: bool) -> int:
     Example:
       hutch doctor --bundle
     """
-    home, path = Home(), None
-    findings = checks.examine(home)
+    found = checks.doctor()
     if not as_json:
-        _print(findings)
+        _print(found.findings)
     try:
         if bundle:
-            from hutch.client.doctor.bundle import write
-
-            path = write(home, findings, ".")
+            found = checks.bundled(found)
     finally:  # a full disk, which refuses the archive, must not cost the findings
         if as_json:
-            output.as_json({"findings": findings, "bundle": path})
-    if path and not as_json:
-        print(f"\nwrote {one_line(path)}")
-    return int(any(finding.level == "fault" for finding in findings))
+            output.as_json(found)
+    if found.bundle and not as_json:
+        print(f"\nwrote {one_line(found.bundle)}")
+    return int(any(finding.level == "fault" for finding in found.findings))

@@ -7,30 +7,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
-from msgspec.structs import asdict
 
 from hutch.cli import candidates, options, output
 from hutch.cli.progress import progress_bar
 from hutch.client import install as installing
+from hutch.client.installed import fetched, list_installs
 from hutch.installer.sources import platform_key
 from hutch.model.errors import HutchError
 from hutch.store import installs
 from hutch.store.home import Home
-
-_FIELDS = (
-    "id",
-    "version",
-    "language",
-    "installed_at",
-    "artifact_sha256",
-    "path",
-    "artifact_kind",
-    "executable",
-)
-
-
-def _shown(installed: installs.Installed) -> dict[str, Any]:
-    return {name: value for name, value in asdict(installed).items() if name in _FIELDS}
 
 
 @contextlib.contextmanager
@@ -53,10 +38,9 @@ def _interruptible() -> Iterator[None]:
 
 
 def _list(as_json: bool) -> None:
-    found = [installed for _, installed in installs.everything(Home().path)]
     if as_json:
-        output.as_json(list(map(_shown, found)))
-    elif found:
+        output.as_json(list_installs())
+    elif found := [installed for _, installed in installs.everything(Home().path)]:
         rows = [(e.id, e.version, e.artifact_kind, " ".join(e.programs or [e.executable])) for e in found]
         output.table(("NAME", "VERSION", "KIND", "PROGRAMS"), rows)
     else:
@@ -119,9 +103,7 @@ def install(name: str | None, remove: bool, listing: bool, force: bool, as_json:
             if other := shutil.which(program):
                 output.note(f"`hutch run` looks on PATH first, where {program} is {other}")
         if as_json:
-            output.as_json(
-                _shown(installed) | {"cached": result.cached, "platform": result.platform, "url": result.url}
-            )
+            output.as_json(fetched(result))
         else:
             how = "was already there" if result.cached else "is in place"
             if result.platform != platform_key():

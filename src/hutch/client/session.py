@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 import msgspec
 
@@ -23,6 +23,7 @@ from hutch.wire import methods
 from hutch.wire.connection import Connection, warn
 
 if TYPE_CHECKING:
+    from hutch.client.editors import Opened
     from hutch.client.execute import Completed
     from hutch.client.remote.hosts import Host
     from hutch.process.checks import Command
@@ -391,6 +392,16 @@ class Session:
         from hutch.client import execute
 
         return execute.capture(self, command, input, timeout)
+
+    def open(self, editor: Literal["zed", "code"] | None = None) -> "Opened":
+        """Open its workspace or directory in the editor: by default that of $VISUAL or $EDITOR, else any."""
+        from hutch.client import editors
+
+        return editors.open_folder(self.record(), editor, warn)
+
+    def recording(self) -> bytes:
+        """What `run(record=True)` has recorded so far, as an asciicast."""
+        return b"".join(self._cast())
 
     def _visit(self) -> int:
         """Clear `needs` as an attach does. Returns the number of the last event."""

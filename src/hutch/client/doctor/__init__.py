@@ -6,6 +6,10 @@ To add a check, write a function that yields findings, and list it in CHECKS.
 import functools
 from collections.abc import Callable, Iterable
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hutch.client import arguments
 from hutch.client.doctor import agents, folders, hosts, installation, logout, sandbox, sessions, workspaces
 from hutch.client.doctor.finding import Finding, fault, warning
 from hutch.client.doctor.patience import at_once
@@ -32,6 +36,29 @@ CHECKS: dict[str, Check] = {
 }
 
 
+class Diagnosis(Struct, frozen=True):
+    """Each finding has a `level` of `ok`, `warning` or `fault`. `bundle` is the archive's path."""
+
+    findings: tuple[Finding, ...]
+    bundle: str | None = None
+
+
+def doctor(*, bundle: bool = False) -> Diagnosis:
+    """Check the installation, the agents and the sessions. A fault is returned with its cure, not raised.
+
+    `bundle` also writes an archive for a bug report, in the current directory.
+    """
+    arguments.flags(bundle=bundle)
+    found = Diagnosis(tuple(examine(Home())))
+    return bundled(found) if bundle else found
+
+
+def bundled(found: Diagnosis) -> Diagnosis:
+    from hutch.client.doctor.bundle import write
+
+    return replace(found, bundle=write(Home(), list(found.findings), "."))
+
+
 def examine(home: Home) -> list[Finding]:
     """The findings of all checks, in their order. One that fails or hangs costs no other its say."""
     found: dict[str, list[Finding]] = {name: [] for name in CHECKS}
@@ -44,8 +71,7 @@ def examine(home: Home) -> list[Finding]:
     findings = []
     for name, outcome in zip(CHECKS, outcomes, strict=True):
         for finding in [*found[name], *([_unfinished(outcome)] if outcome else [])]:
-            finding.check = name
-            findings.append(finding)
+            findings.append(replace(finding, check=name))
     return findings
 
 

@@ -7,6 +7,8 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from hutch.agents import catalog
 from hutch.agents.card import Card
 from hutch.client.doctor.finding import Finding, count, fault, fine, warning
@@ -93,8 +95,7 @@ def _compare(card: Card, path: str) -> Finding:
             f"{name} is {version}, and its card was tested with {card.version}",
             f"if its states look wrong, upgrade hutch, install {name} {card.version}, or change its card",
         )
-    finding.agent, finding.version = name, version
-    return finding
+    return replace(finding, agent=name, version=version)
 
 
 def _version_of(path: str) -> str:

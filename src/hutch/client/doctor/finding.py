@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Finding(Struct, kw_only=True):
+class Finding(Struct, frozen=True, kw_only=True):
     """A `fault` breaks something now; a `warning` is worth knowing.
 
     `code` is a constant of this build and goes into bundles. `message` and `cure` never do.

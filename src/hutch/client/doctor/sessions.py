@@ -6,6 +6,8 @@ import os
 import time
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from hutch.client import frozen
 from hutch.client.doctor.finding import Finding, count, fault, fine, warning
 from hutch.client.doctor.patience import at_once
@@ -41,9 +43,7 @@ def _examine(folder: Folder, stored: Stored | Unreadable) -> list[Finding]:
         findings = [fault("newer_format" if stored.newer else "damaged", stored.message, stored.hint)]
     else:
         findings = [*_keeper(folder, stored), *_files(folder, stored)]
-    for finding in findings:
-        finding.session = folder.id
-    return findings
+    return [replace(finding, session=folder.id) for finding in findings]
 
 
 def _keeper(folder: Folder, stored: Stored) -> Iterator[Finding]:
