@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hutch.client.handles import Request, Turn
     from hutch.client.installed import install, list_installs, uninstall
     from hutch.client.report import report
+    from hutch.client.many import events, inbox, wait
     from hutch.client.session import Session, get, sessions
     from hutch.client.start import run
     from hutch.model.errors import HutchError
@@ -27,7 +28,9 @@ __all__ = [
     "Session",
     "Turn",
     "doctor",
+    "events",
     "get",
+    "inbox",
     "install",
     "list_agents",
     "list_installs",
@@ -37,6 +40,7 @@ __all__ = [
     "spawn",
     "uninstall",
     "version",
+    "wait",
 ]
 
 _HOMES = {
@@ -49,7 +53,9 @@ _HOMES = {
     "Session": "client.session",
     "Turn": "client.handles",
     "doctor": "client.doctor",
+    "events": "client.many",
     "get": "client.session",
+    "inbox": "client.many",
     "install": "client.installed",
     "list_agents": "client.about",
     "list_installs": "client.installed",
@@ -59,6 +65,7 @@ _HOMES = {
     "spawn": "process.child",
     "uninstall": "client.installed",
     "version": "client.about",
+    "wait": "client.many",
 }
 
 if not TYPE_CHECKING:  # hidden, or a type checker would accept any name

@@ -127,7 +127,7 @@ def test_another_thread_can_end_a_wait(far):
 
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(wait)
-        eventually(lambda: cut._open)
+        eventually(lambda: cut._wakers)
         cut.cut()
         assert isinstance(waiting.exception(PATIENCE), Abandoned)
     assert session.record().state == "idle"

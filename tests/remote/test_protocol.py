@@ -18,6 +18,7 @@ find reference
 watch
 wait session states match since timeout
 events session after follow timeout
+all_events where after ago
 cast session
 exec session command timeout
 command arguments
@@ -47,6 +48,8 @@ session.last_state timeout
 session.saved_screen record query
 session.send text key timeout
 session.look_up number seen timeout
+session.next_frame after timeout
+session.turn_began number
 session.settle answer
 session.type data keys
 session.check_resumable

@@ -3,7 +3,7 @@
 import click
 
 from hutch.cli import candidates, describe, options, output
-from hutch.client.handles import Request, Turn, bind
+from hutch.client.handles import Request, Turn, bind, failure
 from hutch.client.link import Deadline
 from hutch.client.session import Session, get
 from hutch.model.errors import HutchError
@@ -13,15 +13,6 @@ from hutch.model.text import shorten
 def _announce(request: Request) -> None:
     title = shorten(request.title, 200)
     output.note(f"{request.session} is blocked ({request.kind}: {title}); {describe.how_to_settle(request)}")
-
-
-def _failure(session: Session, turn: Turn) -> HutchError:
-    cause = f": {turn.error.message}" if turn.error else ""
-    return HutchError(
-        "turn_failed",
-        f"turn {turn.id} of {session.name} ended as {turn.status}{cause}",
-        f"`hutch screen {session.name}` shows what the agent says",
-    )
 
 
 def finish_turn(session: Session, turn: Turn, timeout: float | None, as_json: bool) -> None:
@@ -34,7 +25,7 @@ def finish_turn(session: Session, turn: Turn, timeout: float | None, as_json: bo
     elif turn.status == "done":
         output.note(f"done, but the agent gave no reply; see `hutch screen {session.name}`")
     if turn.status != "done":
-        raise _failure(session, turn)
+        raise failure(turn)
 
 
 @click.command()
@@ -68,7 +59,7 @@ def send(session: str, text: str, wait: bool, key: str | None, timeout: float | 
     else:
         print(turn.id)
     if turn.status == "undelivered" or (turn.status == "unknown" and turn.error):
-        raise _failure(found, turn)
+        raise failure(turn)
 
 
 @click.command()

@@ -1,19 +1,15 @@
 """Commands that take several sessions: choosing them, and acting on all at once."""
 
 import os
-import queue
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
 
 from hutch.cli import options, output
 from hutch.client import listing
 from hutch.client.session import Session, get, of
+from hutch.client.threads import each
 from hutch.model.errors import HutchError, exit_status
 from hutch.store.damage import Unreadable
 from hutch.store.home import Home
-
-T = TypeVar("T")
 
 
 def choose(names: Sequence[str], where: list[listing.Condition], everything: bool = False) -> list[Session]:
@@ -42,27 +38,6 @@ def _refuse_without_host(error: HutchError) -> None:
 def _warn_if_unreadable(error: HutchError) -> None:
     if isinstance(error, Unreadable):
         output.note(f"skipped: {error.message}; {error.hint}")
-
-
-def each(
-    sessions: Sequence[Session], action: Callable[[Session], T]
-) -> Iterator[tuple[Session, T | HutchError]]:
-    """Results in the order in which they come. The threads do not hold up the command's exit."""
-    results: queue.SimpleQueue[tuple[Session, T | Exception]] = queue.SimpleQueue()
-
-    def act(session: Session) -> None:
-        try:
-            results.put((session, action(session)))
-        except Exception as error:
-            results.put((session, error))
-
-    for session in sessions:
-        threading.Thread(target=act, args=(session,), daemon=True).start()
-    for _ in sessions:
-        session, result = results.get()
-        if isinstance(result, Exception) and not isinstance(result, HutchError):
-            raise result
-        yield session, result
 
 
 def print_json(values: Sequence[object], names: Sequence[str], where: list[listing.Condition]) -> None:

@@ -6,6 +6,7 @@ import click
 
 from hutch.cli import candidates, describe, options, output, targets
 from hutch.cli.prompts import finish_turn
+from hutch.client import threads
 from hutch.client.link import Unanswered
 from hutch.client.listing import Condition
 from hutch.client.session import Session
@@ -92,7 +93,7 @@ def wait(
         return record, None if wanted or match is not None else _trouble(session, record)
 
     records, failures = [], []
-    for _, result in targets.each(chosen, act):
+    for _, result in threads.each(chosen, act):
         if isinstance(result, HutchError):
             if result.code == "usage":
                 raise result

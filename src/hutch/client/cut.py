@@ -4,7 +4,7 @@ import contextlib
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Self
 
 _current = threading.local()
@@ -15,15 +15,19 @@ class Abandoned(Exception):
 
 
 class Cut:
-    """The calls that a thread makes within the block raise Abandoned once any thread has called `cut`."""
+    """The calls that a thread makes within the block raise Abandoned once any thread has called `cut`.
+
+    Only the innermost block counts, so a new one that nobody cuts shields what must be finished.
+    """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()  # so that a descriptor is never shut down after it was closed
-        self._open: set[socket.socket] = set()
+        # So that a descriptor is never shut down after it was closed. A finalizer may cut, in any thread.
+        self._lock = threading.RLock()
+        self._wakers: list[Callable[[], object]] = []
         self._done = threading.Event()
 
     def __enter__(self) -> Self:
-        self._outer = current()
+        self._outer = _innermost()
         _current.cut = self
         return self
 
@@ -33,38 +37,45 @@ class Cut:
     def cut(self) -> None:
         with self._lock:
             self._done.set()
-            for link in self._open:
+            for wake in self._wakers:
                 with contextlib.suppress(OSError):
-                    link.shutdown(socket.SHUT_RDWR)
+                    wake()
 
 
-def current() -> Cut | None:
+def _innermost() -> Cut | None:
     return getattr(_current, "cut", None)
 
 
+def check() -> None:
+    if (cut := _innermost()) and cut._done.is_set():
+        raise Abandoned
+
+
 @contextlib.contextmanager
-def cuttable(link: socket.socket) -> Iterator[None]:
-    """Within the block, this thread's Cut shuts `link` down."""
-    if (cut := current()) is None:
+def waking(wake: Callable[[], object]) -> Iterator[None]:
+    """Within the block, this thread's Cut calls `wake`. What was woken should `check`."""
+    if (cut := _innermost()) is None:
         yield
         return
     with cut._lock:
-        if cut._done.is_set():
-            raise Abandoned
-        cut._open.add(link)
+        check()
+        cut._wakers.append(wake)
     try:
         yield
     except OSError:
-        if cut._done.is_set():
-            raise Abandoned from None
+        check()
         raise
     finally:
         with cut._lock:
-            cut._open.discard(link)
+            cut._wakers.remove(wake)
+
+
+def cuttable(link: socket.socket) -> contextlib.AbstractContextManager[None]:
+    return waking(lambda: link.shutdown(socket.SHUT_RDWR))
 
 
 def pause(seconds: float) -> None:
-    if (cut := current()) is None:
+    if (cut := _innermost()) is None:
         time.sleep(seconds)
     elif cut._done.wait(seconds):
         raise Abandoned

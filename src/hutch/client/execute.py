@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 
+from hutch.client import cut
 from hutch.client.link import Ended
 from hutch.model import limits
 from hutch.model.errors import HutchError
@@ -56,7 +57,14 @@ def relay(
     mark = stored.keeper.mark  # by which `stop` finds what the command leaves running
     join = None if mark is None else functools.partial(host.take_mark, mark)
     return commands.run(
-        argv, cwd=cwd, env=env, stdin=stdin, on_output=on_output, timeout=timeout, prepare=join
+        argv,
+        cwd=cwd,
+        env=env,
+        stdin=stdin,
+        on_output=on_output,
+        timeout=timeout,
+        prepare=join,
+        check=cut.check,
     )
 
 

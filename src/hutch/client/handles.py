@@ -1,10 +1,11 @@
 """Turns and requests that know their session, so that they can be waited for and answered."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
+from hutch.client import streams
 from hutch.client.link import Deadline, Ended, Link, Unanswered
 from hutch.model import records
 from hutch.model.errors import HutchError
@@ -20,15 +21,15 @@ class Request(records.Request, frozen=True, dict=True):
 
     def approve(self) -> None:
         """Allow it, once."""
-        _session(self).approve(self.id)
+        owner(self).approve(self.id)
 
     def deny(self, message: str | None = None) -> None:
         """Refuse it. `message` tells the agent why."""
-        _session(self).deny(self.id, message)
+        owner(self).deny(self.id, message)
 
     def answer(self, choice: str) -> None:
         """Choose an option by its id or label."""
-        _session(self).answer(self.id, choice)
+        owner(self).answer(self.id, choice)
 
 
 class Turn(records.Turn, frozen=True, dict=True):
@@ -41,7 +42,7 @@ class Turn(records.Turn, frozen=True, dict=True):
 
         It waits through requests, and calls `on_request` once for each.
         """
-        session, deadline, seen = _session(self), Deadline(timeout), []
+        session, deadline, seen = owner(self), Deadline(timeout), []
         turn: records.Turn = self
         requests: list[records.Request] = []
         while not turn.finished:
@@ -52,8 +53,36 @@ class Turn(records.Turn, frozen=True, dict=True):
             turn, requests = session._look_up(self.id, seen, deadline.left())
         return bind(Turn, turn, session)
 
+    def result(
+        self, timeout: float | None = None, on_request: Callable[[Request], object] | None = None
+    ) -> str:
+        """As `wait`, but gives the reply. It raises `turn_failed` unless the turn is `done` and has one."""
+        turn = self.wait(timeout, on_request)
+        if turn.status != "done" or turn.reply is None:
+            raise failure(turn)
+        return turn.reply
 
-Bound = TypeVar("Bound", Request, Turn)
+    def stream(
+        self, timeout: float | None = None, on_request: Callable[[Request], object] | None = None
+    ) -> Iterator[str]:
+        """All that the agent says in this turn, from its start and as it comes. `wait` then gives the result.
+
+        On the `pty` lane an agent gives only its reply, so that is the one piece.
+        """
+        session = owner(self)
+        if on_request is None:
+            return streams.text(session, self.id, Deadline(timeout), None)
+        return streams.text(session, self.id, Deadline(timeout), lambda r: on_request(bind(Request, r, session)))
+
+
+def failure(turn: Turn) -> HutchError:
+    name, cause = owner(turn).name, f": {turn.error.message}" if turn.error else ""
+    how = "gave no reply" if turn.status == "done" else f"ended as {turn.status}{cause}"
+    hint = f"`hutch screen {name}` shows what the agent says"
+    return HutchError("turn_failed", f"turn {turn.id} of {name} {how}", hint)
+
+
+Bound = TypeVar("Bound", bound=msgspec.Struct)
 
 
 def bind(kind: type[Bound], value: msgspec.Struct, session: "Session") -> Bound:
@@ -62,7 +91,7 @@ def bind(kind: type[Bound], value: msgspec.Struct, session: "Session") -> Bound:
     return bound
 
 
-def _session(value: Request | Turn) -> "Session":
+def owner(value: msgspec.Struct) -> "Session":
     session: Session = value.__dict__["_session"]
     return session
 

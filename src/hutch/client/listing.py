@@ -1,6 +1,6 @@
 """Lists sessions from their files. It calls no keeper, so a frozen one cannot hang it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from hutch.client import frozen
 from hutch.model.errors import HutchError
@@ -11,6 +11,23 @@ from hutch.store.home import Home
 Condition = tuple[str, str | None]  # a record field or meta key, and its value; None is any value
 
 _ORDER = {"blocked": 0, "lost": 2, "exited": 4}
+
+
+def conditions(where: Mapping[str, str | None] | None) -> list[Condition]:
+    """From the library's callers."""
+    given = list(where.items()) if isinstance(where, Mapping) else [] if where is None else [(None, None)]
+    if not all(isinstance(key, str) and isinstance(wanted, str | None) for key, wanted in given):
+        raise HutchError("usage", "`where` must map strings to strings", 'write it as {"state": "idle"}')
+    return list((where or {}).items())
+
+
+def _named_hosts(where: Iterable[Condition]) -> set[str]:
+    return {wanted for key, wanted in where if key == "host" and wanted is not None}
+
+
+def host_names(where: Iterable[Condition]) -> list[str]:
+    """The hosts that may have such sessions: those that it names, or else those in the settings."""
+    return sorted(named - {"null"}) if (named := _named_hosts(where)) else list(config.load().hosts)
 
 
 def urgency(record: Record) -> tuple[int, str]:
@@ -45,9 +62,9 @@ def everywhere(
 ) -> list[Record]:
     """With those of the hosts in the settings. `on_fault` hears of each host that is left out."""
     where, found = list(where), {record.id: record for record in records(home, (), on_fault)}
-    named = {wanted for key, wanted in where if key == "host" and wanted is not None}
+    named = _named_hosts(where)
     try:
-        if names := named - {"null"} if named else config.load().hosts:
+        if names := host_names(where):
             from hutch.client.remote import hosts, survey
 
             for record in survey.records([hosts.find(name) for name in names], on_fault, bool(named)):

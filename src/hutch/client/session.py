@@ -7,16 +7,14 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Literal, Self, cast
 
-import msgspec
-
-from hutch.client import ending, frozen, handles, keeper_process, listing
+from hutch.client import ending, frozen, handles, keeper_process, listing, streams
 from hutch.client.handles import Request, Turn
 from hutch.client.link import Deadline, Ended, Link, Standing, Unanswered
 from hutch.model import limits, records
 from hutch.model.errors import HutchError
-from hutch.model.records import ENDED, STATES, Event, Record
+from hutch.model.records import STATES, Event, Record
 from hutch.model.screen import Screen
-from hutch.store import files, journal
+from hutch.store import files, journal, turns
 from hutch.store.folder import CAST
 from hutch.store.home import Home
 from hutch.wire import methods
@@ -34,7 +32,7 @@ def sessions(where: Mapping[str, str | None] | None = None) -> list["Session"]:
 
     `where` keeps those whose record fields or meta keys have the given values; None stands for any value.
     """
-    found = listing.everywhere(Home(), (where or {}).items(), lambda fault: warn(fault.message))
+    found = listing.everywhere(Home(), listing.conditions(where), lambda fault: warn(fault.message))
     return list(map(of, found))
 
 
@@ -267,27 +265,31 @@ class Session:
 
         If the first events wanted were rotated away, `seq` jumps.
         """
-        deadline, silence = Deadline(timeout), None
-        while True:
-            follow = follow and self._link.read().record.state not in ENDED
-            with files.reporting("read the journal"):
-                for data in journal.read(self._link.folder, after):
-                    after = data["seq"]
-                    yield read_event(data)
-            if silence:
-                raise silence
-            if not follow:
-                return
-            try:
-                self._link.call(
-                    methods.WAIT_EVENTS, methods.After(after, timeout=deadline.left()), waits=True
-                )
-            except Ended:
-                follow = False
-            except Unanswered as error:  # it may have written more before it fell silent
-                follow, silence = False, error.as_failure()
-            if follow and deadline.left() == 0:
-                raise HutchError("timeout", f"timed out following {self.name}", "it goes on untouched")
+        return streams.events(self._link, self.name, after, follow, Deadline(timeout))
+
+    def frames(self, *, timeout: float | None = None) -> Iterator[Screen]:
+        """The screen with its styled cells, now and whenever it has changed, until the session ends.
+
+        Each frame is whole and new: a slow reader skips some, and always gets the last.
+        """
+        return streams.frames(self, Deadline(timeout))
+
+    def _next_frame(self, after: int | None, timeout: float | None) -> tuple[Screen, int | None]:
+        """With its revision, or None for the last."""
+        query = methods.ReadScreen(cells=True, after=after, timeout=timeout)
+        try:
+            view = self._link.call(methods.SCREEN, query, waits=True)
+        except Ended as ended:
+            if ended.record.state == "lost":
+                raise HutchError("ended", ended.message, ended.hint) from None
+            return self._saved_screen(ended.record, query), None
+        except Unanswered as silence:
+            raise silence.as_failure() from None
+        return view.screen, view.revision
+
+    def _turn_began(self, number: int) -> int:
+        with files.reporting("read the journal"):
+            return turns.began(self._link.folder, number)
 
     def approve(self, request: str) -> Request:
         """Allow the request with this id, once."""
@@ -454,12 +456,3 @@ class Session:
 def _ended_before(record: Record, what: str) -> HutchError:
     ended = Ended(record)
     return HutchError("ended", f"{record.name} ended ({record.state}) before {what}", ended.hint)
-
-
-def read_event(data: dict[str, object]) -> Event:
-    try:
-        return msgspec.convert({**data, "data": data}, Event)
-    except msgspec.ValidationError:  # a newer type may use a known field's name for something else
-        return msgspec.convert(
-            {key: data.get(key) for key in ("seq", "time", "type")} | {"data": data}, Event
-        )

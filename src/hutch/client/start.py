@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, cast
 
-from hutch.client import ending, frozen, service
+from hutch.client import cut, ending, frozen, service
 from hutch.client.keeper_process import KeeperProcess, spares
 from hutch.client.link import CALL_TIMEOUT
 from hutch.client.session import Session
@@ -103,9 +103,17 @@ def run(
 
             for warning in stack.enter_context(sent(spec)):
                 warn(warning)
-        session = stack.enter_context(starting(spec)).finish()
+        prepared = stack.enter_context(starting(spec))
+        cut.check()
+        with cut.Cut():  # or nobody would know whether it was committed
+            session = prepared.finish()
     if spec.service:
-        service.await_ready(session)
+        try:
+            service.await_ready(session)
+        except cut.Abandoned:
+            with cut.Cut():
+                session._discard_failed()
+            raise
     return session
 
 

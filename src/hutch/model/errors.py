@@ -71,6 +71,13 @@ class HutchError(Exception):
     def __str__(self) -> str:
         return self.message
 
+    @property
+    def __notes__(self) -> list[str]:  # type: ignore[override]
+        """A traceback shows the cure too."""
+        notes: list[str] = self.__dict__.setdefault("_notes", [""])
+        notes[0] = f"hint: {self.hint}"
+        return notes
+
     @classmethod
     def _of(cls, fault: Fault) -> Self:
         return cls(cast(Code, fault[0]), *fault[1:])

@@ -47,7 +47,10 @@ class Request(Struct, frozen=True, kw_only=True):
     input: Any = None
     options: list[Option] = []
 
-    def moved_to(self, host: str) -> Self:
+    def __repr__(self) -> str:
+        return f"<hutch.Request {self.id} of {self.session}, {self.kind}: {_brief(self.title)}>"
+
+    def _moved_to(self, host: str) -> Self:
         return replace(self, session=f"{host}:{self.session}")
 
 
@@ -55,6 +58,15 @@ class TurnError(Struct, frozen=True):
     code: str
     message: str
     retry_at: str | None = None
+
+    @property
+    def retry_in(self) -> float | None:
+        """The seconds from now until `retry_at`, and at least 0."""
+        import datetime  # which `ls` and the keeper do without
+
+        if self.retry_at is None:
+            return None
+        return max(datetime.datetime.fromisoformat(self.retry_at).timestamp() - time.time(), 0)
 
 
 class Turn(Struct, frozen=True, kw_only=True):
@@ -68,8 +80,13 @@ class Turn(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()
     error: TurnError | None = None
 
+    def __repr__(self) -> str:
+        detail = f"{self.error.code}: {self.error.message}" if self.error else self.reply or self.prompt
+        return f"<hutch.Turn {self.id} {self.status}{f': {_brief(detail)}' if detail else ''}>"
+
     @property
     def finished(self) -> bool:
+        """Whether its status is final."""
         return self.status not in ("queued", "running")
 
 
@@ -132,13 +149,17 @@ class Record(Struct, kw_only=True):
     exit_code: int | None = None
     signal: int | None = None
 
+    def __repr__(self) -> str:
+        needs = f", needs {self.needs}" if self.needs else ""
+        return f"<hutch.Record {self.address} ({self.id}) {self.state}{needs}>"
+
     @property
     def address(self) -> str:
         """What names it from this machine: its name, or HOST:NAME."""
         return f"{self.host}:{self.name}" if self.host else self.name
 
-    def move_to(self, host: str) -> Self:
-        self.host, self.requests = host, [request.moved_to(host) for request in self.requests]
+    def _move_to(self, host: str) -> Self:
+        self.host, self.requests = host, [request._moved_to(host) for request in self.requests]
         return self
 
 
@@ -156,6 +177,14 @@ class Event(Struct, frozen=True, kw_only=True):
     request: Request | None = None
     message: str | None = None
     data: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        detail = self.turn or self.request or _brief(self.state or self.text or self.message or "")
+        return f"<hutch.Event {self.seq} {self.type} {detail}".removesuffix(" ''") + ">"
+
+
+def _brief(text: str) -> str:
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
 def timestamp(seconds: float | None = None) -> str:

@@ -35,3 +35,7 @@ class Screen(Struct, frozen=True, kw_only=True):
     cursor: tuple[int, int]
     title: str = ""
     cells: list[list[Cell]] | None = None
+
+    def __repr__(self) -> str:
+        last = self.text.rpartition("\n")[2].strip()[:60]
+        return f"<hutch.Screen {self.size[0]}x{self.size[1]}, cursor {self.cursor}, last line {last!r}>"

@@ -26,6 +26,7 @@ _BULK = ("text", "tool", "raw")
 _BATCH_BYTES = MIB // 4  # of one write, so that trying a full disk costs little however much waits
 
 _HEADER = codec.encode({"format": files.FORMAT}) + b"\n"
+_BLOCK_BYTES = 1 << 16
 _SEGMENT = re.compile(r"journal-(\d+)\.jsonl")
 _SEQ = re.compile(rb'\{"seq":(\d+),')
 
@@ -150,23 +151,90 @@ def read(folder: Folder, after: int = 0) -> Iterator[dict[str, Any]]:
         if index + 1 < len(segments) and segments[index + 1][0] <= after + 1:
             continue
         with _opened(path) as file:
-            if file is None:
-                continue
-            _seek(file, after)
-            for line in file:
-                if not line.endswith(b"\n"):
-                    break  # torn, or being written just now
-                if _seq_of(line) > after and (event := _event(line)):
-                    yield event
+            if file:
+                yield from _events_past(file, after)
 
 
-def read_backwards(folder: Folder, kind: str) -> Iterator[dict[str, Any]]:
-    """The events of one type, newest first."""
-    wanted = b'"type":"%s"' % kind.encode()
+def _events_past(file: BinaryIO, after: int) -> Iterator[dict[str, Any]]:
+    _seek(file, after)
+    for line in file:
+        if not line.endswith(b"\n"):
+            break  # torn, or being written just now
+        if _seq_of(line) > after and (event := _event(line)):
+            yield event
+
+
+def read_backwards(folder: Folder, kind: str | None = None) -> Iterator[dict[str, Any]]:
+    """The events, or those of one type, newest first. It reads only as far as it is asked to."""
+    wanted = b'"type":"%s"' % kind.encode() if kind else b""
     for _, path in reversed(_segments(folder)):
         with _opened(path) as file:
-            lines = [line for line in file or () if line.find(wanted, 0, 128) >= 0]
-        yield from filter(None, map(_event, reversed(lines)))
+            for block in _blocks_backwards(file) if file else ():
+                if wanted in block:
+                    lines = (line for line in reversed(block.split(b"\n")) if line.find(wanted, 0, 128) >= 0)
+                    yield from filter(None, map(_event, lines))
+
+
+def _blocks_backwards(file: BinaryIO) -> Iterator[bytes]:
+    """Each is whole lines, but for a torn last one."""
+    first, end, size = file.tell(), os.fstat(file.fileno()).st_size, _BLOCK_BYTES
+    while end > first:
+        file.seek(start := max(end - size, first))
+        if start > first:
+            start += len(file.readline(end - start))
+        if start == end:  # one line is longer than the block
+            size *= 4
+            continue
+        yield file.read(end - start)
+        end = start
+
+
+class Tail:
+    """Reads a journal as it grows: past `after`, or without that from the time `since`, or all of it."""
+
+    def __init__(self, folder: Folder, after: int | None = None, since: str | None = None) -> None:
+        self._folder, self._since = folder, since if after is None else None
+        self.after = after or 0
+        self._held: BinaryIO | None = None
+
+    @property
+    def is_holding(self) -> bool:
+        return self._held is not None
+
+    def read(self, hold: bool) -> Iterator[dict[str, Any]]:
+        """What is new. With `hold`, the next read gives the last events even if the session was removed."""
+        for event in self._new(hold):
+            self.after = event["seq"]
+            yield event
+
+    def _new(self, hold: bool) -> Iterator[dict[str, Any]]:
+        try:
+            if hold:
+                self._hold_newest()
+            if self._since:
+                earlier = (event for event in read_backwards(self._folder) if event["time"] < self._since)
+                self.after, self._since = next(earlier, {"seq": 0})["seq"], None
+            yield from read(self._folder, self.after)
+            os.stat(self._folder.path)
+            if not hold:
+                self.close()
+        except FileNotFoundError:
+            if self._held is None:
+                raise
+            self._held.seek(0)
+            yield from _events_past(self._held, self.after)
+
+    def _hold_newest(self) -> None:
+        for _, path in _segments(self._folder)[-1:]:
+            if self._held is None or self._held.name != path:
+                newest = open(path, "rb", opener=files.open_at_once)  # noqa: SIM115
+                self.close()
+                self._held = newest
+
+    def close(self) -> None:
+        if self._held:
+            self._held.close()
+            self._held = None
 
 
 def newest_segment(folder: Folder) -> int:

@@ -36,3 +36,20 @@ def without_keeper(turn: Turn) -> Turn:
         return turn
     error = TurnError("agent_exited", "the keeper died before the turn ended")
     return msgspec.structs.replace(turn, status="unknown", error=error)
+
+
+def began(folder: Folder, turn_id: int) -> int:
+    """The number of an event before this turn began to run, and not long before."""
+    after, running = None, False
+    for event in journal.read_backwards(folder, "turn"):
+        turn = event.get("turn")
+        if not isinstance(turn, dict):
+            continue
+        waiting = turn.get("status") == "queued"
+        if turn.get("id") == turn_id:
+            after, running = event["seq"] - 1, turn.get("status") == "running"
+            if waiting:
+                break
+        elif after is not None and running and not waiting:  # turns run one at a time
+            break
+    return after or 0

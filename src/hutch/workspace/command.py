@@ -33,11 +33,12 @@ def run(
     stdin: int | None = None,
     timeout: float | None = None,
     prepare: Callable[[], object] | None = None,
+    check: Callable[[], object] = lambda: None,
 ) -> int:
     """The exit status, or 128 plus the fatal signal. A time-out or an exception ends the command's group.
 
     `stdin` is copied through a pipe, so that a sandbox never holds the caller's terminal or file.
-    `prepare` runs in the child.
+    `prepare` runs in the child. `check` is called many times a second, and may raise.
     """
     deadline = float("inf") if timeout is None else time.monotonic() + timeout
     program = environment.find_program(argv[0], cwd, env.get("PATH"))
@@ -73,7 +74,7 @@ def run(
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         try:
-            _pump(child, stdin, on_output, deadline)
+            _pump(child, stdin, on_output, deadline, check)
         except subprocess.TimeoutExpired:
             raise HutchError(
                 "timeout", f"the command did not finish in {timeout:g} s, and was ended", "give it longer"
@@ -81,7 +82,13 @@ def run(
     return child.returncode if child.returncode >= 0 else 128 - child.returncode
 
 
-def _pump(child: subprocess.Popen[bytes], stdin: int | None, on_output: OnOutput, deadline: float) -> None:
+def _pump(
+    child: subprocess.Popen[bytes],
+    stdin: int | None,
+    on_output: OnOutput,
+    deadline: float,
+    check: Callable[[], object],
+) -> None:
     assert child.stdout and child.stderr
     outputs = {child.stdout.fileno(): 1, child.stderr.fileno(): 2}
     with selectors.PollSelector() as selector:  # epoll refuses plain files
@@ -89,6 +96,7 @@ def _pump(child: subprocess.Popen[bytes], stdin: int | None, on_output: OnOutput
             selector.register(descriptor, selectors.EVENT_READ)
         feed = _Feed(selector, stdin, child.stdin) if child.stdin and stdin is not None else None
         while child.poll() is None:
+            check()
             if (left := deadline - time.monotonic()) <= 0:
                 raise subprocess.TimeoutExpired(child.args, 0)
             for key, _ in selector.select(min(left, _LOOK_AGAIN)):

@@ -1,5 +1,6 @@
 """What goes wrong on the way to a host, said with the host's name and the cure."""
 
+import re
 import shlex
 from typing import TYPE_CHECKING, Any
 
@@ -89,7 +90,7 @@ def from_member(host: "Host", member: Any) -> HutchError:
     error = messages.error_from(member)
     try:
         record, *rest = member["data"]["keeper"]
-        record = msgspec.convert(record, Record).move_to(host.name)
+        record = msgspec.convert(record, Record)._move_to(host.name)
         special = Unanswered(record, *rest) if rest else Ended(record)
     except (KeyError, TypeError, ValueError, msgspec.ValidationError):
         pass
@@ -102,9 +103,8 @@ def from_member(host: "Host", member: Any) -> HutchError:
 
 def readdress(error: HutchError, host: "Host", name: str | None) -> None:
     """Make the commands in a hint from over there work from here."""
-    import re
-
-    if not error.message.startswith(f"{host.name}: ") or f"{host.name}:" in error.hint:
+    placed = rf"^on {re.escape(host.name)}: |\bhutch [a-z]+ (?:--[a-z-]+ )*{re.escape(host.name)}:"
+    if not error.message.startswith(f"{host.name}: ") or re.search(placed, error.hint):
         return
     command = rf"(\bhutch [a-z]+ (?:--[a-z-]+ )*)({re.escape(name or '')})(?![\w.-])"
     hint = re.sub(command, lambda match: f"{match[1]}{host.name}:{match[2]}", error.hint) if name else ""

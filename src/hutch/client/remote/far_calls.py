@@ -5,6 +5,7 @@ import gc
 import os
 import select
 import sys
+import time
 import types
 import typing
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from hutch.client import listing
 from hutch.client.remote import protocol
 from hutch.client.remote.far import Bridge, too_old
 from hutch.model.errors import Fault, HutchError
-from hutch.model.records import ENDED, Record
+from hutch.model.records import ENDED, Record, timestamp
 from hutch.store.home import Home
 
 if TYPE_CHECKING:
@@ -129,6 +130,17 @@ def _events(bridge: Bridge, session: Address, after: int, follow: bool, timeout:
         bridge.notify("item", event.data)
 
 
+def _all_events(
+    bridge: Bridge, where: list[listing.Condition], after: dict[str, int], ago: float | None
+) -> None:
+    from hutch.client import journals
+    from hutch.client.link import Deadline
+
+    since = None if ago is None else timestamp(time.time() - ago)
+    for entry in journals.follow(where, after, since, Deadline(None)):
+        bridge.notify("item", entry)
+
+
 def _cast(bridge: Bridge, session: Address) -> None:
     for line in _session(bridge, session)._cast():
         bridge.notify("item", line)
@@ -184,6 +196,7 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "watch": _watch,
     "wait": _wait,
     "events": _events,
+    "all_events": _all_events,
     "cast": _cast,
     "exec": _exec,
     "command": _command,

@@ -31,7 +31,7 @@ class Host(Struct, frozen=True):
             for item in pipe.stream("watch"):
                 changes = pipe.convert(item, Changes)
                 for record in (*changes.changed, *changes.calling):
-                    record.move_to(self.name)
+                    record._move_to(self.name)
                 yield changes
 
     def tunnel(self, port: int) -> socket.socket:

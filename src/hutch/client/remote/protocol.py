@@ -57,6 +57,8 @@ VERBS = {
     "_saved_screen": _READ,
     "_send": Call("sent", waits=True),  # which always has an idempotency key
     "_look_up": _WAIT,
+    "_next_frame": _WAIT,
+    "_turn_began": _READ,
     "_settle": Call(),
     "_type": Call(),
     "_check_resumable": _READ,
@@ -71,6 +73,7 @@ CALLS = {
     "watch": Call(waits=True),
     "wait": _WAIT,
     "events": _WAIT,
+    "all_events": _WAIT,
     "cast": Call(waits=True),
     "connect": Call(),
     "tunnel": Call(),

@@ -15,7 +15,8 @@ from hutch.client.link import Deadline, Standing
 from hutch.client.remote import calling, failures, hosts, protocol
 from hutch.client.remote.failures import Dropped, Overdue, Unreachable
 from hutch.client.remote.hosts import Host
-from hutch.client.session import Session, read_event
+from hutch.client.session import Session
+from hutch.client.streams import read_event
 from hutch.model import limits
 from hutch.model.errors import Fault, HutchError
 from hutch.model.records import Event, Record, Request, Turn
@@ -80,11 +81,11 @@ class RemoteSession(Session):
         return self.id, self.name.rpartition(":")[2]
 
     def record(self) -> Record:
-        return self._bound(self._there("record").move_to(self.host.name))
+        return self._bound(self._there("record")._move_to(self.host.name))
 
     def _standing(self) -> Standing:
         standing: Standing = self._there("_standing")
-        standing.record.move_to(self.host.name)
+        standing.record._move_to(self.host.name)
         standing.failure, standing.stale = self._placed(standing.failure), self._placed(standing.stale)
         return standing
 
@@ -110,11 +111,11 @@ class RemoteSession(Session):
         self, number: int | None, seen: list[str] | None = None, timeout: float | None = None
     ) -> tuple[Turn, list[Request]]:
         turn, requests = self._there("_look_up", number=number, seen=seen, timeout=timeout)
-        return turn, [request.moved_to(self.host.name) for request in requests]
+        return turn, [request._moved_to(self.host.name) for request in requests]
 
     def _settle(self, answer: methods.Settle) -> Request:
         request: Request = self._there("_settle", answer=answer)
-        return request.moved_to(self.host.name)
+        return request._moved_to(self.host.name)
 
     def wait(self, *states: str, match: str | None = None, timeout: float | None = None) -> Record:
         deadline = Deadline(timeout)
@@ -130,7 +131,7 @@ class RemoteSession(Session):
                 since=since,
                 timeout=deadline.left(),
             )
-        return self._bound(record.move_to(self.host.name))
+        return self._bound(record._move_to(self.host.name))
 
     def remove(self, *, force: bool = False) -> None:
         try:
@@ -168,7 +169,7 @@ class RemoteSession(Session):
                 outage.sit_out(error)
 
     def _arrived(self, event: Event) -> Event:
-        return replace(event, request=event.request.moved_to(self.host.name)) if event.request else event
+        return replace(event, request=event.request._moved_to(self.host.name)) if event.request else event
 
     def _cast(self) -> Iterator[bytes]:
         with self._readdressing(), calling.borrowed(self.host) as pipe:

@@ -50,7 +50,7 @@ def records(wanted: Sequence[Host], on_fault: Callable[[HutchError], None], insi
         if isinstance(answer := heard.get(host) or _give_up(host, host in asked), HutchError):
             on_fault(answer)
             continue
-        found += (record.move_to(host.name) for record in answer[0])
+        found += (record._move_to(host.name) for record in answer[0])
         for code, message, hint in answer[1]:
             on_fault(HutchError._of((code, f"{host.name}: {message}", f"on {host.name}: {hint}")))
     return found

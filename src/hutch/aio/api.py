@@ -1,0 +1,250 @@
+"""The async API, derived from the blocking one: each signature and docstring stands only there."""
+
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast, overload
+
+import hutch
+from hutch.aio.calls import Call, Stream
+from hutch.client import handles
+from hutch.client.cut import Cut
+from hutch.model import records
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Awaited = Coroutine[Any, Any, T]
+
+_AHEAD = 256
+
+
+def _as_async(value: Any) -> Any:
+    """What a blocking verb gave, with handles whose verbs are awaited."""
+    if isinstance(value, hutch.Session):
+        return Session(value)
+    if isinstance(value, hutch.Turn | hutch.Request):
+        return handles.bind(Turn if isinstance(value, hutch.Turn) else Request, value, handles.owner(value))
+    if isinstance(value, hutch.Record):
+        value.requests = _as_async(value.requests)
+    elif isinstance(value, list | tuple):
+        return type(value)(map(_as_async, value))
+    elif isinstance(value, dict):
+        return {_as_async(key): _as_async(each) for key, each in value.items()}
+    return value
+
+
+def _as_blocking(value: Any) -> Any:
+    if isinstance(value, Turn | Request):
+        kind = hutch.Turn if isinstance(value, Turn) else hutch.Request
+        return handles.bind(kind, value, handles.owner(value))
+    return value._blocking if isinstance(value, Session) else value
+
+
+def _applied(
+    verb: Callable[..., T], call: Call, given: tuple[Any, ...], named: dict[str, Any]
+) -> Callable[[], T]:
+    def adapted(value: Any) -> Any:
+        if callable(value):  # `on_request`
+            return lambda request: call.ask(value, _as_async(request))
+        return _as_blocking(value)
+
+    name, arguments = verb.__name__, list(map(adapted, given))
+    if arguments and isinstance(arguments[0], hutch.Session) and verb is getattr(hutch.Session, name, None):
+        verb = getattr(type(arguments[0]), name)  # which may be on another machine
+    return functools.partial(verb, *arguments, **{key: adapted(value) for key, value in named.items()})
+
+
+def _awaited(verb: Callable[..., Any], undo: Callable[[Any], object] | None = None) -> Any:
+    @functools.wraps(verb, updated=())
+    async def awaited(*given: Any, **named: Any) -> Any:
+        call = Call()
+        return _as_async(await call.result(_applied(verb, call, given, named), undo))
+
+    return awaited
+
+
+def _streamed(verb: Callable[..., Iterator[Any]], ahead: int = _AHEAD) -> Any:
+    @functools.wraps(verb, updated=())
+    def streamed(*given: Any, **named: Any) -> Stream[Any]:
+        call = Call()
+        return Stream(call, map(_as_async, _applied(verb, call, given, named)()), ahead)
+
+    return streamed
+
+
+# These tell a type checker what the two above make of a method or a function.
+
+
+@overload
+def _method(
+    verb: Callable[Concatenate[Any, P], hutch.Turn],
+) -> Callable[Concatenate[Any, P], Awaited["Turn"]]: ...
+@overload
+def _method(
+    verb: Callable[Concatenate[Any, P], hutch.Request],
+) -> Callable[Concatenate[Any, P], Awaited["Request"]]: ...
+@overload
+def _method(
+    verb: Callable[Concatenate[Any, P], list[hutch.Request]],
+) -> Callable[Concatenate[Any, P], Awaited[list["Request"]]]: ...
+@overload
+def _method(verb: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], Awaited[T]]: ...
+def _method(verb: Callable[..., Any]) -> Any:
+    return _awaited(verb)
+
+
+def _stream(
+    verb: Callable[Concatenate[Any, P], Iterator[T]], ahead: int = _AHEAD
+) -> Callable[Concatenate[Any, P], Stream[T]]:
+    return cast("Callable[Concatenate[Any, P], Stream[T]]", _streamed(verb, ahead))
+
+
+def _function(verb: Callable[P, T]) -> Callable[P, Awaited[T]]:
+    return cast("Callable[P, Awaited[T]]", _awaited(verb))
+
+
+def _giving(
+    _: type[T], verb: Callable[P, object], undo: Callable[[Any], object] | None = None
+) -> Callable[P, Awaited[T]]:
+    return cast("Callable[P, Awaited[T]]", _awaited(verb, undo))
+
+
+def _streaming(_: type[T], verb: Callable[P, Iterator[object]]) -> Callable[P, Stream[T]]:
+    return cast("Callable[P, Stream[T]]", _streamed(verb))
+
+
+class Request(records.Request, frozen=True, dict=True):
+    """As `hutch.Request`."""
+
+    approve = _method(hutch.Request.approve)
+    deny = _method(hutch.Request.deny)
+    answer = _method(hutch.Request.answer)
+
+
+class Turn(records.Turn, frozen=True, dict=True):
+    """As `hutch.Turn`. `on_request` runs in the task that waits, and may be a coroutine function."""
+
+    async def wait(
+        self, timeout: float | None = None, on_request: Callable[[Request], object] | None = None
+    ) -> "Turn":
+        """The turn once it has finished, however it ended. It calls `on_request` once for each request."""
+        return cast(Turn, await _awaited(hutch.Turn.wait)(self, timeout, on_request))
+
+    async def result(
+        self, timeout: float | None = None, on_request: Callable[[Request], object] | None = None
+    ) -> str:
+        """As `hutch.Turn.result`."""
+        return cast(str, await _awaited(hutch.Turn.result)(self, timeout, on_request))
+
+    def stream(
+        self, timeout: float | None = None, on_request: Callable[[Request], object] | None = None
+    ) -> Stream[str]:
+        """As `hutch.Turn.stream`."""
+        return cast(Stream[str], _streamed(hutch.Turn.stream)(self, timeout, on_request))
+
+
+class Session:
+    """As `hutch.Session`. Any task, on any loop, can use it."""
+
+    def __init__(self, blocking: hutch.Session) -> None:
+        self._blocking = blocking
+
+    @property
+    def id(self) -> str:
+        """It never changes."""
+        return self._blocking.id
+
+    @property
+    def name(self) -> str:
+        """As it was when this handle was made, or last renamed it."""
+        return self._blocking.name
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await _finished(self._blocking.__exit__)
+
+    def __repr__(self) -> str:
+        return f"<hutch.aio.Session {self.name} ({self.id})>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Session) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    record = _method(hutch.Session.record)
+    requests = _method(hutch.Session.requests)
+    explain = _method(hutch.Session.explain)
+    send = _method(hutch.Session.send)
+    turn = _method(hutch.Session.turn)
+    write = _method(hutch.Session.write)
+    keys = _method(hutch.Session.keys)
+    screen = _method(hutch.Session.screen)
+    frames = _stream(hutch.Session.frames, ahead=0)  # a frame that was read ahead would be stale
+    wait = _method(hutch.Session.wait)
+    events = _stream(hutch.Session.events)
+    approve = _method(hutch.Session.approve)
+    deny = _method(hutch.Session.deny)
+    answer = _method(hutch.Session.answer)
+    interrupt = _method(hutch.Session.interrupt)
+    resize = _method(hutch.Session.resize)
+    rename = _method(hutch.Session.rename)
+    meta = _method(hutch.Session.meta)
+    resume = _method(hutch.Session.resume)
+    reload = _method(hutch.Session.reload)
+    diff = _method(hutch.Session.diff)
+    exec = _method(hutch.Session.exec)
+    open = _method(hutch.Session.open)
+    recording = _method(hutch.Session.recording)
+    stop = _method(hutch.Session.stop)
+    remove = _method(hutch.Session.remove)
+
+    @contextlib.asynccontextmanager
+    async def forward(self, port: int, local: int | None = None) -> AsyncIterator[int]:
+        """As `hutch.Session.forward`, in an `async with` block."""
+        stack = contextlib.ExitStack()
+        try:
+            yield await Call().result(
+                lambda: stack.enter_context(self._blocking.forward(port, local)), lambda _: None
+            )
+        finally:
+            await _finished(stack.close)
+
+
+async def _finished(clean_up: Callable[[], object]) -> None:
+    """A cancellation does not cut it short."""
+
+    def shielded() -> None:
+        with Cut():
+            clean_up()
+
+    await Call().result(shielded, undo=lambda _: None)
+
+
+async def wait(
+    sessions: Iterable[Session],
+    *states: str,
+    match: str | None = None,
+    first: bool = False,
+    timeout: float | None = None,
+) -> dict[Session, hutch.Record]:
+    """As `hutch.wait`."""
+    chosen = list(map(_as_blocking, sessions)) if isinstance(sessions, Iterable) else sessions
+    waited = await _awaited(hutch.wait)(chosen, *states, match=match, first=first, timeout=timeout)
+    return cast(dict[Session, hutch.Record], waited)
+
+
+run = _giving(Session, hutch.run, undo=lambda session: session._discard_failed())
+get = _giving(Session, hutch.get)
+sessions = _giving(list[Session], hutch.sessions)
+inbox = _giving(list[Request], hutch.inbox)
+events = _streaming(tuple[Session, hutch.Event], hutch.events)
+doctor = _function(hutch.doctor)
+install = _function(hutch.install)
+list_agents = _function(hutch.list_agents)
+list_installs = _function(hutch.list_installs)
+report = _function(hutch.report)
+uninstall = _function(hutch.uninstall)
+version = _function(hutch.version)

@@ -1,0 +1,143 @@
+"""Awaits blocking calls. Each has a thread of its own, so that no number of waits holds up another call."""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+from hutch.client import cut, threads
+
+T = TypeVar("T")
+
+
+class _Question(NamedTuple):
+    """The thread waits until the task has run a callback."""
+
+    callback: Callable[[], object]
+    answered: threading.Event
+
+
+class _Outcome(NamedTuple):
+    value: Any = None
+    error: Exception | None = None
+
+
+class Call:
+    """Made on the loop. The thread's news reach one task, which also runs the user's callbacks."""
+
+    def __init__(self) -> None:
+        self.scope = cut.Cut()
+        self._news: asyncio.Queue[_Question | _Outcome] = asyncio.Queue()
+
+    def start(self, work: Callable[[], object]) -> None:
+        def run() -> None:
+            try:
+                with self.scope:
+                    self.give(work())
+            except Exception as error:
+                self._tell(_Outcome(error=error))
+
+        self._loop = asyncio.get_running_loop()
+        threads.start(run)
+
+    def give(self, value: object) -> None:
+        self._tell(_Outcome(value))
+
+    def _tell(self, news: _Question | _Outcome) -> None:
+        try:
+            self._loop.call_soon_threadsafe(self._news.put_nowait, news)
+        except RuntimeError:  # the loop has closed
+            self.scope.cut()
+
+    def ask(self, callback: Callable[[T], object], value: T) -> None:
+        answered = threading.Event()
+        with cut.waking(answered.set):
+            self._tell(_Question(functools.partial(callback, value), answered))
+            answered.wait()
+        cut.check()
+
+    async def next(self) -> Any:
+        """Cancelling this loses nothing."""
+        while isinstance(news := await self._news.get(), _Question):
+            try:
+                if inspect.isawaitable(result := news.callback()):
+                    await result
+            except Exception:
+                self.scope.cut()
+                raise
+            finally:
+                news.answered.set()
+        if news.error:
+            raise news.error
+        return news.value
+
+    async def result(self, work: Callable[[], T], undo: Callable[[T], object] | None = None) -> T:
+        """With `undo`, a cancellation waits for the thread, and undoes a result that came all the same."""
+        self.start(work)
+        try:
+            value: T = await self.next()
+        except asyncio.CancelledError:
+            self.scope.cut()
+            if undo:
+                with contextlib.suppress(Exception):
+                    await Call().result(functools.partial(undo, await self.next()))
+            raise
+        return value
+
+
+_END = object()
+
+
+class Stream(Generic[T]):
+    """Not an async generator: one that a time-out has cancelled is finished, and this can be read on."""
+
+    def __init__(self, call: Call, items: Iterator[T], ahead: int) -> None:
+        """`ahead` items are read before they are asked for."""
+        self._call, self._items = call, items
+        self._room = threading.Semaphore(ahead)
+        self._started = self._asked = self._ended = False
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> T:
+        if self._ended:
+            raise StopAsyncIteration
+        if not self._started:
+            self._call.start(functools.partial(_drain, self._call, self._items, self._room))
+            self._started = True
+        if not self._asked:
+            self._asked = True
+            self._room.release()
+        try:
+            item: T = await self._call.next()
+            if item is _END:
+                raise StopAsyncIteration
+        except cut.Abandoned:  # closed by another task
+            raise StopAsyncIteration from None
+        except Exception:
+            self._ended = True
+            raise
+        self._asked = False
+        return item
+
+    async def aclose(self) -> None:
+        self._ended = True
+        self._call.scope.cut()
+
+    def __del__(self) -> None:
+        """As after a `break`. The thread holds no reference to this."""
+        self._call.scope.cut()
+
+
+def _drain(call: Call, items: Iterator[object], room: threading.Semaphore) -> object:
+    with cut.waking(room.release):
+        while True:
+            room.acquire()
+            cut.check()
+            if (item := next(items, _END)) is _END:
+                return _END
+            call.give(item)
