@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from hutch.client.doctor import doctor
     from hutch.client.handles import Request, Turn
     from hutch.client.installed import install, list_installs, uninstall
-    from hutch.client.report import report
     from hutch.client.many import events, inbox, wait
+    from hutch.client.report import report
     from hutch.client.session import Session, get, sessions
     from hutch.client.start import run
     from hutch.model.errors import HutchError

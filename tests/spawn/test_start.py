@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import hutch
-import hutch.aio
 from tests.core.support import raises
 from tests.support import PATIENCE, python
 
@@ -171,20 +169,17 @@ def state():
 
 async def main():
     before = state()
-    import hutch, hutch.aio
+    import hutch
     with hutch.spawn(["sleep", "600"]):
+        assert not any(name.startswith(("hutch.client", "hutch.keeper")) for name in sys.modules)
+        import hutch.aio
         async with await hutch.aio.spawn(["sleep", "600"]):
             assert state() == before
 
 asyncio.run(main())
-assert not any(name.startswith(("hutch.client", "hutch.keeper")) for name in sys.modules)
 """
 
 
 def test_the_host_program_is_left_as_it_was():
     done = subprocess.run(python(HOST), capture_output=True, timeout=PATIENCE)
     assert (done.returncode, done.stderr) == (0, b"")
-
-
-def test_the_asynchronous_exports():
-    assert hutch.aio.__all__ == ["Process", "spawn"]

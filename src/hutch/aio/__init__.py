@@ -3,7 +3,24 @@
 Cancelling a call ends only that call: its session goes on, and can be used at once.
 """
 
-from hutch.aio.api import doctor, install, list_agents, list_installs, report, uninstall, version, Request, Session, Turn, events, get, inbox, run, sessions, wait
+from hutch.aio.api import (
+    Request,
+    Session,
+    Turn,
+    doctor,
+    events,
+    get,
+    inbox,
+    install,
+    list_agents,
+    list_installs,
+    report,
+    run,
+    sessions,
+    uninstall,
+    version,
+    wait,
+)
 from hutch.model.errors import HutchError
 from hutch.model.records import Event, Record
 from hutch.model.screen import Screen
@@ -18,18 +35,18 @@ __all__ = [
     "Screen",
     "Session",
     "Turn",
+    "doctor",
     "events",
     "get",
     "inbox",
-    "run",
-    "sessions",
-    "spawn",
-    "wait",
-    "doctor",
     "install",
     "list_agents",
     "list_installs",
     "report",
+    "run",
+    "sessions",
+    "spawn",
     "uninstall",
     "version",
+    "wait",
 ]

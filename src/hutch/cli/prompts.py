@@ -6,7 +6,6 @@ from hutch.cli import candidates, describe, options, output
 from hutch.client.handles import Request, Turn, bind, failure
 from hutch.client.link import Deadline
 from hutch.client.session import Session, get
-from hutch.model.errors import HutchError
 from hutch.model.text import shorten
 
 

@@ -72,7 +72,9 @@ class Turn(records.Turn, frozen=True, dict=True):
         session = owner(self)
         if on_request is None:
             return streams.text(session, self.id, Deadline(timeout), None)
-        return streams.text(session, self.id, Deadline(timeout), lambda r: on_request(bind(Request, r, session)))
+        return streams.text(
+            session, self.id, Deadline(timeout), lambda r: on_request(bind(Request, r, session))
+        )
 
 
 def failure(turn: Turn) -> HutchError:

@@ -312,6 +312,7 @@ class Session:
         self._link.call(methods.INTERRUPT, query, waits=timeout is not None)
 
     def resize(self, cols: int, rows: int) -> None:
+        """Set the size of its terminal, until someone attaches or types in another."""
         limits.check_size((cols, rows))
         self._link.call(methods.RESIZE, methods.Resize((cols, rows)))
 
@@ -325,6 +326,7 @@ class Session:
         return forwarding(self.record(), port, local, lambda error: warn(f"{error.message}; {error.hint}"))
 
     def rename(self, name: str) -> None:
+        """Give it another name, which no session may have. Its id stays."""
         limits.check_name(name)
         try:
             self._link.call(methods.RENAME, methods.Rename(name))
