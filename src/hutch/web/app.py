@@ -121,7 +121,7 @@ class Endpoint:
             elif isinstance(reply, Response):
                 await reply(scope, receive, send_with_headers)
             elif method != WEBSOCKET:
-                await replies.json(reply, route.status)(scope, receive, send_with_headers)
+                await replies.json(reply, route.status, call.headers)(scope, receive, send_with_headers)
 
 
 async def _send_stream(call: Call, stream: replies.Stream, send: Send) -> None:

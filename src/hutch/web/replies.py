@@ -38,8 +38,8 @@ class Stream(Struct):
     headers: Mapping[str, str]
 
 
-def json(value: object, status: int = 200) -> Response:
-    return Response(codec.encode(value), status, media_type="application/json")
+def json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(codec.encode(value), status, headers, media_type="application/json")
 
 
 def problem(error: HutchError) -> Problem:

@@ -60,6 +60,7 @@ class Call:
         self.path: dict[str, str] = connection.path_params
         self.agent_of: str | None = None  # the id of the session whose token was given
         self.passed_on = False  # a report has gone to the keeper, which notes its own refusals
+        self.headers: dict[str, str] = {}  # for its reply, if that is JSON and no failure
         self._dismissal = hub.dismissal  # as of before the token is checked
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from msgspec.structs import asdict
 
-from hutch.client import listing, start
+from hutch.client import about, listing, start
 from hutch.client.session import Session
 from hutch.model import patch
 from hutch.model.build import BUILD
@@ -18,6 +18,7 @@ from hutch.web.routes import Call, Table
 
 routes = Table()
 ONE = "/api/sessions/{session}"
+_FAULTS = "Hutch-Faults"
 
 
 def _then_record(session: Session, verb: Callable[[], object]) -> Callable[[], Record]:
@@ -34,12 +35,29 @@ async def server(call: Call) -> shapes.Server:
     return shapes.Server(call.hub.url, os.getpid(), BUILD)
 
 
+@routes.route("GET", "/api/agents", access="owner")
+async def agents(call: Call) -> list[about.Agent]:
+    """The agents that hutch has cards for, and which the server can find. None of them is run.
+
+    The header `Hutch-Faults` counts the cards that are wrong, and so left out.
+    """
+    found, faults = await call.threads.short(about.read_cards)
+    call.headers[_FAULTS] = str(len(faults))
+    return [agent for agent, _ in found]
+
+
 @routes.route("GET", "/api/sessions", access="owner")
 async def sessions(call: Call, query: shapes.Where) -> list[Record]:
-    """All sessions, those that need you first. Those of hosts are as they were last heard."""
+    """All sessions, those that need you first. Those of hosts are as they were last heard.
+
+    The header `Hutch-Faults` counts the sessions that cannot be read or are behind, and the hosts that
+    cannot be reached. `/api/watch` names them.
+    """
     pairs = (each.partition("=") for each in query.where)
     where = [(key, wanted if equals else None) for key, equals, wanted in pairs]
-    here = await call.threads.short(lambda: listing.records(call.hub.home))
+    damaged: list[HutchError] = []
+    here = await call.threads.short(lambda: listing.records(call.hub.home, (), damaged.append))
+    call.headers[_FAULTS] = str(len(damaged) + len(call.hub.watch.unreached))
     ours = {record.id for record in here}
     far = [each for each in call.hub.watch.records.values() if each.host and each.id not in ours]
     return listing.select(here + far, where)
@@ -47,7 +65,7 @@ async def sessions(call: Call, query: shapes.Where) -> list[Record]:
 
 @routes.route("GET", "/api/inbox", access="owner")
 async def inbox(call: Call, query: shapes.Where) -> list[Request]:
-    """The open requests of all sessions."""
+    """The open requests of all sessions, with `Hutch-Faults` as for the sessions."""
     return [request for record in await sessions(call, query) for request in record.requests]
 
 
