@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from starlette.responses import Response
 
 from hutch.model.build import BUILD
 from hutch.web import replies, shapes
@@ -38,7 +39,7 @@ def document(table: Sequence[Route]) -> dict[str, Any]:
 
 
 def _is_json(kind: Any) -> bool:
-    return kind not in (None, type(None), replies.Stream)
+    return kind not in (None, type(None), replies.Stream, Response)
 
 
 def _operation(route: Route, schemas: dict[Any, Any]) -> dict[str, Any]:

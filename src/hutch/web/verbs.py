@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from msgspec.structs import asdict
+from starlette.responses import Response
 
 from hutch.client import about, listing, start
 from hutch.client.session import Session
@@ -18,6 +19,7 @@ from hutch.web.routes import Call, Table
 
 routes = Table()
 ONE = "/api/sessions/{session}"
+_ASCIICAST = "application/x-asciicast"
 _FAULTS = "Hutch-Faults"
 
 
@@ -51,7 +53,7 @@ async def sessions(call: Call, query: shapes.Where) -> list[Record]:
     """All sessions, those that need you first. Those of hosts are as they were last heard.
 
     The header `Hutch-Faults` counts the sessions that cannot be read or are behind, and the hosts that
-    cannot be reached. `/api/watch` names them.
+    are not being heard. `/api/watch` names them.
     """
     pairs = (each.partition("=") for each in query.where)
     where = [(key, wanted if equals else None) for key, equals, wanted in pairs]
@@ -108,6 +110,12 @@ async def screen(call: Call, session: Session, query: shapes.ScreenQuery) -> Scr
 async def diff(call: Call, session: Session) -> patch.Diff:
     """What has changed, as `hutch diff`, by file. A large one is cut, and says by how much."""
     return await call.threads.slow(lambda: patch.by_file(session.diff()))
+
+
+@routes.route("GET", ONE + "/recording", access="owner", media=_ASCIICAST)
+async def recording(call: Call, session: Session) -> Response:
+    """The output so far of a session that was started with `record`, as an asciicast."""
+    return Response(await call.threads.slow(session.recording), media_type=_ASCIICAST)
 
 
 @routes.route("POST", ONE + "/send", access="owner")

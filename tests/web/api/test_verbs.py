@@ -83,3 +83,13 @@ def test_a_terminal_whose_upgrade_was_dropped_says_so(server):
     hutch.run(["cat"], name="cat")
     reply = server.call("GET", "/api/sessions/cat/terminal")
     assert reply.refusal == (400, "usage") and "Upgrade" in reply.json["error"]["hint"]
+
+
+def test_the_recording_is_the_commands(cli, server):
+    for name, record in (("a", True), ("b", False)):
+        server.post("sessions", command=["echo", "hello"], name=name, record=record)
+        server.post(f"sessions/{name}/wait", timeout=PATIENCE)
+    reply = server.call("GET", "/api/sessions/a/recording")
+    assert reply.headers["Content-Type"] == "application/x-asciicast"
+    assert reply.body.decode() == cli("log", "a", "--cast").stdout and b"hello" in reply.body.split(b"\n")[1]
+    assert server.call("GET", "/api/sessions/b/recording").refusal == (409, "wrong_state")

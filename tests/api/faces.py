@@ -1,0 +1,118 @@
+"""Which command, function and route are one verb, and where the faces differ on purpose."""
+
+from typing import NamedTuple
+
+
+class Verb(NamedTuple):
+    """`cli` is a command, or `COMMAND --FLAG OPTION...` where a flag makes another verb of it.
+
+    `python` and `http` may each name several. `spelled` gives Python's name for an option that has another.
+    """
+
+    cli: str | None
+    python: str | None
+    http: str | None
+    spelled: dict[str, str] = {}  # noqa: RUF012
+
+
+# Commands and routes that are a way in, or serve one.
+FACES = {"attach", "bridge", "completion", "demo", "mcp", "serve", "sidecar"}
+PAGE = {"GET /", "GET /static/{path:path}", "GET /login", "GET /api/openapi.json", "WEBSOCKET S/terminal"}
+
+VERBS = {
+    "run": Verb("run", "run", "POST /api/sessions", {"C": "cwd", "no_network": "network"}),
+    "ls": Verb("ls", "sessions", "GET /api/sessions"),
+    "get": Verb(None, "get", None),
+    "show": Verb("show", "Session.record, Session.requests", "GET S"),
+    "explain": Verb("show --explain", "Session.explain", "GET S/explain"),
+    "send": Verb("send", "Session.send", "POST S/send"),
+    "turn": Verb(
+        "wait --turn turn timeout",
+        "Session.turn, Turn.wait, Turn.result, Turn.stream",
+        "GET S/turns/{turn}",
+        {"turn": "number"},
+    ),
+    "keys": Verb("keys", "Session.keys, Session.write", "POST S/keys", {"names": "keys", "data": "text"}),
+    "screen": Verb("screen", "Session.screen", "GET S/screen"),
+    "frames": Verb(None, "Session.frames", None),
+    "wait": Verb("wait", "Session.wait, wait", "POST S/wait", {"for": "states", "any": "first"}),
+    "inbox": Verb("inbox", "inbox", "GET /api/inbox"),
+    "approve": Verb("approve", "Session.approve, Request.approve", "POST S/requests/{request}/approve"),
+    "deny": Verb("deny", "Session.deny, Request.deny", "POST S/requests/{request}/deny"),
+    "answer": Verb("answer", "Session.answer, Request.answer", "POST S/requests/{request}/answer"),
+    "interrupt": Verb("interrupt", "Session.interrupt", "POST S/interrupt"),
+    "stop": Verb("stop", "Session.stop", "POST S/stop"),
+    "rm": Verb("rm", "Session.remove", "DELETE S"),
+    "resume": Verb("resume", "Session.resume", "POST S/resume"),
+    "reload": Verb("reload", "Session.reload", "POST S/reload"),
+    "rename": Verb("rename", "Session.rename", "POST S/rename"),
+    "meta": Verb("meta", "Session.meta", "POST S/meta"),
+    "resize": Verb("resize", "Session.resize", "POST S/resize"),
+    "log": Verb("log", "Session.events", "GET S/events, GET S/events/stream"),
+    "recording": Verb("log --cast", "Session.recording", "GET S/recording"),
+    "events": Verb(None, "events", None),
+    "watch": Verb(None, None, "GET /api/watch"),
+    "visit": Verb(None, None, "POST S/visit"),
+    "artifact": Verb(None, None, "GET S/artifacts/{label:path}"),
+    "report": Verb(
+        "report state, report preview, report artifact, report quota",
+        "report",
+        "POST /api/agent/events, POST /api/agent/previews, POST /api/agent/artifacts, POST /api/agent/quota",
+        {"state": "value", "page": "value", "path": "value", "name": "value"},
+    ),
+    "token": Verb("report token", None, None),
+    "exec": Verb("exec", "Session.exec", None),
+    "diff": Verb("diff", "Session.diff", "GET S/diff"),
+    "forward": Verb("forward", "Session.forward", None, {"ports": "port"}),
+    "open": Verb("open", "Session.open", None),
+    "agents": Verb("agents", "list_agents", "GET /api/agents"),
+    "install": Verb("install", "install", None),
+    "uninstall": Verb("install --remove name force", "uninstall", None),
+    "installs": Verb("install --list", "list_installs", None),
+    "version": Verb("version", "version", "GET /api/server"),
+    "doctor": Verb("doctor", "doctor", None),
+    "spawn": Verb(None, "spawn", None),
+}
+
+# A reason; the faces that have them; verbs, or options as VERB.OPTION. The other faces must lack them.
+EXCEPTIONS = [
+    # Verbs
+    ("the others name the session in each call", "python", "get"),
+    ("a supervised child belongs to the calling process", "python", "spawn"),
+    ("the others have the terminal's bytes: `attach` and its WebSocket", "python", "frames"),
+    ("the others follow many sessions by their records: the dashboard and /api/watch", "python", "events"),
+    ("it feeds the page, as the dashboard is fed; Python has `events`", "http", "watch"),
+    ("only a person's look clears a need, and `attach` does so by itself", "http", "visit"),
+    ("the others read the path that the record gives", "http", "artifact"),
+    ("the secret is for pasting into another program's settings", "cli", "token"),
+    ("they act on the caller's own desktop and ports", "cli python", "open forward"),
+    ("they look after the machine, not its sessions", "cli python", "install uninstall installs doctor"),
+    ("a client starts a session for a command, and waits for that", "cli python", "exec"),
+    # Options
+    ("they choose what is printed", "cli", "*.json ls.quiet"),
+    ("the others never attach", "cli", "run.detach"),
+    ("short for a second call, on the result", "cli", "run.wait run.rm send.wait"),
+    ("short for a loop over a list", "cli", "stop.all rm.all resume.all reload.all"),
+    ("short for a list, then the verb", "cli", "wait.where stop.where rm.where resume.where reload.where"),
+    ("the others write HOST:NAME, or `where` with a host; a machine's own verbs stay local", "cli", "*.on"),
+    ("the server starts sessions on its own machine only", "cli python", "run.on run.sync"),
+    ("a request is not a process that could own one", "cli python", "run.owned"),
+    ("a route waits for one session", "cli python", "wait.first"),
+    ("it is a route of its own, which ends when the client hangs up", "cli python", "log.follow log.timeout"),
+    ("a reply has to fit in memory, where the others stream", "http", "log.limit"),
+    ("it is `Turn.wait`, and `wait --turn` always waits", "http", "turn.wait"),
+    ("a callback", "python", "turn.on_request"),
+    ("`--json` always has them", "python http", "screen.cells"),
+    ("the command's one argument holds both", "python http", "resize.cols resize.rows"),
+    ("the command's one argument holds both", "python http", "answer.request answer.choice"),
+    ("the others take its two halves", "cli", "resize.size answer.words"),
+    ("it is in the command's [LOCAL:]PORT", "python", "forward.local"),
+    ("the command passes on its own input", "python", "exec.input"),
+    (
+        "the command chooses by whether a person reads it, and the route is for reading",
+        "python",
+        "diff.binary",
+    ),
+    ("it is the subcommand, or the route", "python", "report.what"),
+    ("it is the request's bearer", "cli python", "report.token"),
+]

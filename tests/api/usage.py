@@ -1,0 +1,61 @@
+"""What a user's type checker makes of the API. `make lint` checks this, and nothing runs it.
+
+Each `type: ignore` is a mistake that has to be caught: mypy fails on one that is not needed.
+"""
+
+from collections.abc import Iterator
+from typing import assert_type
+
+import hutch
+from hutch import aio
+
+
+def blocking() -> None:
+    with hutch.run(["claude"], lane="acp") as session:
+        assert_type(session, hutch.Session)
+    turn = assert_type(session.send("go"), hutch.Turn)
+    assert_type(turn.wait(on_request=lambda request: assert_type(request, hutch.Request)).reply, str | None)
+    assert_type(turn.result(), str)
+    assert_type(turn.stream(), Iterator[str])
+    assert_type(session.frames(), Iterator[hutch.Screen])
+    assert_type(session.exec(["true"]).stdout, bytes)
+    assert_type(hutch.get("a"), hutch.Session)
+    assert_type(hutch.sessions(), list[hutch.Session])
+    assert_type(hutch.wait([session]), dict[hutch.Session, hutch.Record])
+    assert_type(hutch.events(), Iterator[tuple[hutch.Session, hutch.Event]])
+    assert_type(hutch.inbox(), list[hutch.Request])
+    assert_type(hutch.version().build, str)
+
+    hutch.start(["claude"])  # type: ignore[attr-defined]
+    hutch.run(["claude"], lane="tty")  # type: ignore[arg-type]
+    session.send("go", wait=True)  # type: ignore[call-arg]
+
+
+async def awaited() -> None:
+    async with await aio.run(["claude"], lane="acp") as session:
+        assert_type(session, aio.Session)
+    turn = assert_type(await session.send("go"), aio.Turn)
+    assert_type(await turn.wait(on_request=lambda request: assert_type(request, aio.Request)), aio.Turn)
+    assert_type(await turn.result(), str)
+    assert_type(await anext(turn.stream()), str)
+    assert_type(await anext(session.frames()), hutch.Screen)
+    assert_type(await anext(session.events()), hutch.Event)
+    assert_type(await anext(aio.events()), tuple[aio.Session, hutch.Event])
+    assert_type(await session.record(), hutch.Record)
+    assert_type(await session.requests(), list[aio.Request])
+    assert_type(await session.approve("id"), aio.Request)
+    assert_type((await session.exec(["true"])).stdout, bytes)
+    assert_type(await aio.get("a"), aio.Session)
+    assert_type(await aio.sessions(), list[aio.Session])
+    assert_type(await aio.inbox(), list[aio.Request])
+    assert_type(await aio.wait([session]), dict[aio.Session, hutch.Record])
+    assert_type(await (await aio.inbox())[0].deny("no"), None)
+    assert_type((await aio.version()).build, str)
+    async with session.forward(80) as port:
+        assert_type(port, int)
+
+    await aio.run(["claude"], lane="tty")  # type: ignore[arg-type]
+    await session.send("go", wait=True)  # type: ignore[call-arg]
+    await session.resize("80", 24)  # type: ignore[arg-type]
+    await aio.wait([hutch.get("a")])  # type: ignore[list-item]
+    session.stop()  # type: ignore[unused-coroutine]
