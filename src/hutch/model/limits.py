@@ -65,6 +65,11 @@ RECONNECT_SECONDS = 3600  # for which a wait or an attach tries to get its host 
 LISTING_SECONDS = 3  # for a host to answer `ls`, unless the settings give it more
 SHARED_SECONDS = 600  # for which ssh keeps a connection that nothing uses
 PROFILE_SECONDS = 10  # for the login shell of a host to give its environment
+APPHOST_LINE_BYTES, APPHOST_CELLS = 32 * MIB, 150_000  # a cell of a tuiui frame takes about 160 bytes
+APPHOST_INPUT_BYTES = MIB  # of one write, or one command
+APPHOST_CALLS = 256  # that await a reply
+APPHOST_FRAMES, APPHOST_QUEUED_CELLS = 512, 1_000_000  # unread by one follower; past that the oldest goes
+APPHOST_GREETING_SECONDS, APPHOST_REPLY_SECONDS = 2.0, 30.0
 MAX_SECONDS = 10**9  # what a socket's time-out can hold
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
