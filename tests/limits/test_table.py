@@ -48,6 +48,13 @@ ROWS = {
     "A host: to connect": [limits.CONNECT_SECONDS, limits.SILENCE_SECONDS, limits.PROFILE_SECONDS],
     "Hosts, to answer": [limits.LISTING_SECONDS],
     "Reconnecting": [limits.RECONNECT_SECONDS, limits.SHARED_SECONDS],
+    "tuiui: a line": [limits.APPHOST_LINE_BYTES, limits.APPHOST_CELLS, limits.APPHOST_INPUT_BYTES],
+    "tuiui: its greeting": [
+        limits.APPHOST_GREETING_SECONDS,
+        limits.APPHOST_REPLY_SECONDS,
+        limits.APPHOST_CALLS,
+    ],
+    "tuiui: frames": [limits.APPHOST_FRAMES, limits.APPHOST_QUEUED_CELLS],
     "A recording": [limits.CAST_BYTES],
     "A new build's rehearsal": [limits.REHEARSAL_SECONDS],
     "A download": [limits.DOWNLOAD_BYTES, limits.REGISTRY_BYTES],

@@ -1,5 +1,7 @@
 """A blocking client for the apphost socket of tuiui, which runs programs on terminals of its own.
 
+    import hutch.apphost
+
     with hutch.apphost.connect() as host:
         app = host.spawn(["vim"])
         app.write(b"ihello")

@@ -62,7 +62,7 @@ class App:
         return self._state.meta
 
     def write(self, data: bytes) -> None:
-        """Type these bytes. Returns once the apphost has passed them to the terminal."""
+        """Type these bytes. Returns once the apphost has handled them, which an exiting app may not see."""
         self._apply("Input", bytes=checks.data("the input", data, APPHOST_INPUT_BYTES))
 
     def resize(self, size: tuple[int, int]) -> None:

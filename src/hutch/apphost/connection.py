@@ -92,7 +92,7 @@ def connect(
     """Connect to a running apphost, by default where tuiui puts its socket.
 
     Nothing is sent unless the folder, the socket and the listener are this user's, and the apphost has
-    greeted us. Without a greeting in `busy_after` seconds it raises `busy`. `timeout` is for each later reply.
+    greeted us. Without a greeting in `busy_after` seconds it raises `busy`. `timeout` is for each reply.
     """
     check_seconds("timeout", timeout)
     check_seconds("busy_after", busy_after)

@@ -88,7 +88,7 @@ class Listed(Struct):
     args: list[str]
     cols: int
     rows: int
-    age_secs: Count
+    age_secs: Annotated[int, Meta(ge=0, le=2**63 - 1)]  # it must fit a float
     alive: bool
     pid: Count | None = None
 
