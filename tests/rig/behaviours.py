@@ -19,6 +19,8 @@ A tag is made of letters, digits, `_` and `-`, and is the request's number if th
     subtool      starts a subagent with the prompt `mock:tool:TAG-sub`
     subhold      starts a subagent with the prompt `mock:hold:TAG-sub`
     twoagents    starts two subagents at once, with `mock:tool:TAG-1` and `mock:tool:TAG-2`
+    delegate     has the MCP server `hutch` start Codex with the prompt `mock:text:TAG-sub` (Claude Code),
+                 or Claude Code with it (Codex)
     retry        HTTP 500 twice, then as `text`
     errNNN       that HTTP status every time; err429 says to retry after 1 s
     limit        HTTP 429 as for a used-up quota, which resets in an hour
@@ -163,6 +165,11 @@ def _calls(api: Api, word: str, tag: str) -> list[Call]:
         return [_ask(api, ["colour"] if word == "ask" else ["colour", "size"])]
     if word in _SUBAGENT_WORDS:
         return [_subagent(api, f"mock:{_SUBAGENT_WORDS[word]}:{tag}-sub")]
+    if word == "delegate":
+        task = {"prompt": f"mock:text:{tag}-sub", "name": tag}
+        if api == "responses":
+            return [Call("start", {"agent": "claude", **task}, namespace="mcp__hutch")]
+        return [Call("mcp__hutch__start", {"agent": "codex", **task})]
     if word == "twoagents":
         return [_subagent(api, f"mock:tool:{tag}-{n}") for n in (1, 2)]
     return []

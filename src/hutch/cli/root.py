@@ -42,6 +42,7 @@ COMMANDS = {
     "install": "install",
     "serve": "serve",
     "sidecar": "sidecar",
+    "mcp": "mcp",
     "bridge": "bridge",
     "version": "about",
     "doctor": "doctor",

@@ -38,6 +38,14 @@ HTTP_CALLS = 32  # of each kind at work at once: reads, verbs that wait for a pr
 HTTP_WAITS = 128  # calls that may wait for ever, each with a thread; more are refused
 HTTP_STREAMS = 256  # with the waits, they stay under the usual descriptor limit
 HTTP_EVENTS, HTTP_EVENT_BYTES = 10_000, 16 * MIB  # in one reply
+MCP_DEPTH, MCP_SESSIONS, MCP_MOST = 2, 8, 500  # the defaults of `hutch mcp`, and the most for either flag
+MCP_WAIT_SECONDS, MCP_CALL_SECONDS = 45, 55  # Codex gives up on a tool after 60 s
+MCP_CALLS = 64
+MCP_TEXT_LENGTH, MCP_SESSIONS_SHOWN, MCP_REQUESTS_SHOWN = (
+    16_000,
+    50,
+    5,
+)  # a result goes into a model's context
 # Of a diff in the dashboard or on the page. One generated file must not crowd out the rest.
 DIFF_FILES, DIFF_LENGTH = 1000, MIB
 DIFF_FILE_LINES, DIFF_FILE_LENGTH = 3000, 128 * KIB

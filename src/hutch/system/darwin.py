@@ -133,6 +133,13 @@ def mark_of(pid: int) -> int | None:
     return None
 
 
+def enclosing_folder() -> str | None:
+    for process in (psutil.Process(), *psutil.Process().parents()):
+        with contextlib.suppress(psutil.Error, KeyError):
+            return os.path.dirname(process.environ()["HUTCH_CALLBACK"])
+    return None
+
+
 def is_keeper(pid: int) -> bool:
     return not {"hutch-keeper", "hutch-server"}.isdisjoint(command_line(pid))
 

@@ -173,6 +173,16 @@ def mark_of(pid: int) -> int | None:
     return value if value >> _TAG_SHIFT == _TAG else None
 
 
+def enclosing_folder() -> str | None:
+    """The directory of the live session that this process is in, whatever became of its environment."""
+    if (mark := mark_of(os.getpid())) and mark_of(keeper := mark % (1 << _PID_BITS)) == mark:
+        prefix = f"{(mark >> _PID_BITS) % (1 << 32):08x}"
+        for folder, name in map(os.path.split, _open_files(keeper)):
+            if name == "lock" and os.path.basename(folder).startswith(prefix):
+                return folder
+    return None
+
+
 def is_keeper(pid: int) -> bool:
     mark = mark_of(pid)
     return mark is not None and mark % (1 << _PID_BITS) == pid

@@ -1,0 +1,1 @@
+"""An MCP server through which an agent delegates to other agents."""

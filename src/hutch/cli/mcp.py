@@ -1,0 +1,51 @@
+"""mcp."""
+
+import click
+
+from hutch.model import limits
+
+
+@click.command()
+@click.option(
+    "--agent",
+    "agents",
+    multiple=True,
+    metavar="NAME[=COMMAND]",
+    help="Offer only this agent, run in this way. Repeatable. By default, all that are installed.",
+)
+@click.option("--allow-approve", is_flag=True, help="Let the client answer its sessions' requests.")
+@click.option("--all", "see_all", is_flag=True, help="Let the client use sessions that it did not start.")
+@click.option(
+    "--max-depth",
+    type=click.IntRange(0, limits.MCP_MOST),
+    default=limits.MCP_DEPTH,
+    show_default=True,
+    metavar="N",
+    help="Levels of delegation below the client.",
+)
+@click.option(
+    "--max-sessions",
+    type=click.IntRange(0, limits.MCP_MOST),
+    default=limits.MCP_SESSIONS,
+    show_default=True,
+    metavar="N",
+    help="Live sessions on all those levels together.",
+)
+def mcp(
+    agents: tuple[str, ...], allow_approve: bool, see_all: bool, max_depth: int, max_sessions: int
+) -> None:
+    """Let an agent start, prompt and stop other agents: an MCP server on stdin and stdout.
+
+    Its sessions show in `hutch ls`, and their requests in `hutch inbox`. They outlive the server.
+
+    \b
+    Example:
+      claude mcp add hutch -- hutch mcp
+    """
+    from hutch.bridges.mcp import lineage, offer, tools  # `hutch --help` loads this module
+
+    place = lineage.Lineage(depth=max_depth, sessions=max_sessions, approve=allow_approve, see_all=see_all)
+    offered = tools.Tools(place, offer.commands(place.home, agents))
+    from hutch.bridges.mcp import server  # the SDK is slow to load, so wrong flags are refused first
+
+    server.serve(offered)

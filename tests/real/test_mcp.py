@@ -1,0 +1,44 @@
+"""One real agent delegates to another through `hutch mcp`, added as docs/mcp.md says."""
+
+import json
+import os
+import subprocess
+
+from tests.rig import agents
+from tests.support import HUTCH, PATIENCE
+
+
+def prepare(stage, parent, child):
+    _, env = agents.prepare(child, stage.user_home, stage.project, stage.model.url)
+    stage.prepare(parent)
+    stage.env |= env
+    return env
+
+
+def add_server(stage, *words):
+    command = [stage.agent, "mcp", "add", *words, "hutch", "--", HUTCH, "mcp"]
+    subprocess.run(command, env=os.environ | stage.env, check=True, capture_output=True, timeout=PATIENCE)
+
+
+def delegate(stage, child):
+    stage.launch()
+    stage.wait("idle")
+    assert stage.ask("mock:delegate:job", approve=True)["reply"] == "MOCK_TOOL_DONE job"
+    assert "MOCK_ANSWER job-sub" in stage.heard("job", tool_results=True).tool_result
+    record = stage.cli.json("show", "job")
+    assert (record["agent"], record["parent"]) == (child, stage.record()["id"])
+    return stage.heard("job-sub", finished=True)
+
+
+def test_claude_delegates_to_codex(stage):
+    prepare(stage, "claude", "codex")
+    add_server(stage, "--scope", "user")
+    assert delegate(stage, "codex").api == "responses"
+
+
+def test_codex_delegates_to_claude_though_it_filters_the_environment(stage):
+    needed = prepare(stage, "codex", "claude")
+    add_server(stage)
+    config, table = stage.user_home / ".codex/config.toml", "[mcp_servers.hutch]\n"
+    config.write_text(config.read_text().replace(table, f"{table}env_vars = {json.dumps(list(needed))}\n"))
+    assert delegate(stage, "claude").api == "anthropic"
