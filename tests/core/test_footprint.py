@@ -13,7 +13,7 @@ from hutch.keeper.session import QUIET_AFTER
 from tests.core.support import SLEEP, Raw, gone, raises, sh, status_of
 from tests.support import HUTCH, PATIENCE, eventually, python
 
-HEAVY = {"ssl", "_ssl", "psutil", "rich", "hashlib", "_hashlib", "importlib.metadata", "pycparser"}
+HEAVY = {"ssl", "_ssl", "psutil", "rich", "hashlib", "_hashlib", "importlib.metadata", "pycparser", "mcp"}
 HUTCH_SOURCE = Path(hutch.__file__).parent
 
 # Stands in for the interpreter that runs a keeper, and notes each module that it goes on to load.

@@ -15,7 +15,10 @@ CORE = (
     "test_a_prompt_waits_for_the_trust_dialog",
     "test_an_agent_works_in_the_sandbox",
 )
-FULL_ONLY = ("test_the_other_lanes_work_in_the_sandbox",)
+FULL_ONLY = (
+    "test_the_other_lanes_work_in_the_sandbox",
+    "test_codex_delegates_to_claude_though_it_filters_the_environment",
+)
 
 
 def pytest_addoption(parser):

@@ -1,11 +1,12 @@
 """One real agent delegates to another through `hutch mcp`, added as docs/mcp.md says."""
 
+import itertools
 import json
 import os
 import subprocess
 
-from tests.rig import agents
-from tests.support import HUTCH, PATIENCE
+from tests.rig import agents, dialects
+from tests.support import HUTCH, PATIENCE, eventually
 
 
 def prepare(stage, parent, child):
@@ -20,9 +21,18 @@ def add_server(stage, *words):
     subprocess.run(command, env=os.environ | stage.env, check=True, capture_output=True, timeout=PATIENCE)
 
 
+def await_tools(stage):
+    """Claude Code takes prompts while its servers are still starting."""
+
+    def offered():
+        stage.ask(f"mock:text:{(tag := next(tags))}")
+        return "mcp__hutch__start" in dialects.tool_names(stage.heard(tag).body)
+
+    tags = (f"probe{number}" for number in itertools.count())
+    eventually(offered, "the server's tools")
+
+
 def delegate(stage, child):
-    stage.launch()
-    stage.wait("idle")
     assert stage.ask("mock:delegate:job", approve=True)["reply"] == "MOCK_TOOL_DONE job"
     assert "MOCK_ANSWER job-sub" in stage.heard("job", tool_results=True).tool_result
     record = stage.cli.json("show", "job")
@@ -33,6 +43,8 @@ def delegate(stage, child):
 def test_claude_delegates_to_codex(stage):
     prepare(stage, "claude", "codex")
     add_server(stage, "--scope", "user")
+    stage.launch()
+    await_tools(stage)
     assert delegate(stage, "codex").api == "responses"
 
 
@@ -40,5 +52,7 @@ def test_codex_delegates_to_claude_though_it_filters_the_environment(stage):
     needed = prepare(stage, "codex", "claude")
     add_server(stage)
     config, table = stage.user_home / ".codex/config.toml", "[mcp_servers.hutch]\n"
-    config.write_text(config.read_text().replace(table, f"{table}env_vars = {json.dumps(list(needed))}\n"))
+    settings = f"{table}required = true\nenv_vars = {json.dumps(list(needed))}\n"
+    config.write_text(config.read_text().replace(table, settings))
+    stage.launch()
     assert delegate(stage, "claude").api == "anthropic"

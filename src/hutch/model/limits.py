@@ -41,11 +41,7 @@ HTTP_EVENTS, HTTP_EVENT_BYTES = 10_000, 16 * MIB  # in one reply
 MCP_DEPTH, MCP_SESSIONS, MCP_MOST = 2, 8, 500  # the defaults of `hutch mcp`, and the most for either flag
 MCP_WAIT_SECONDS, MCP_CALL_SECONDS = 45, 55  # Codex gives up on a tool after 60 s
 MCP_CALLS = 64
-MCP_TEXT_LENGTH, MCP_SESSIONS_SHOWN, MCP_REQUESTS_SHOWN = (
-    16_000,
-    50,
-    5,
-)  # a result goes into a model's context
+MCP_TEXT_LENGTH, MCP_SESSIONS_SHOWN, MCP_REQUESTS_SHOWN = 16_000, 50, 5  # a model's context is small
 # Of a diff in the dashboard or on the page. One generated file must not crowd out the rest.
 DIFF_FILES, DIFF_LENGTH = 1000, MIB
 DIFF_FILE_LINES, DIFF_FILE_LENGTH = 3000, 128 * KIB

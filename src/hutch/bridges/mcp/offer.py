@@ -1,4 +1,4 @@
-"""What `start` may run, and what a prompt may be. The user chooses each word of a command, never the model."""
+"""What `start` may run, and what a prompt may be. The user chooses a command's words, never the model."""
 
 import os
 import shlex

@@ -115,7 +115,6 @@ async def _serve(face: _Face) -> None:
 
 def serve(tools: Tools) -> None:
     """Until stdin ends. The sessions go on."""
-    signal.signal(
-        signal.SIGINT, signal.SIG_DFL
-    )  # Python's handler would wait for the thread that reads stdin
+    # Python's handler would wait for the thread that reads stdin.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(_serve(_Face(tools)))
