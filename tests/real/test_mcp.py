@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 
-from tests.rig import agents, dialects
+from tests.rig import agents
 from tests.support import HUTCH, PATIENCE, eventually
 
 
@@ -26,7 +26,7 @@ def await_tools(stage):
 
     def offered():
         stage.ask(f"mock:text:{(tag := next(tags))}")
-        return "mcp__hutch__start" in dialects.tool_names(stage.heard(tag).body)
+        return "mcp__hutch__start" in json.dumps(stage.heard(tag).body)
 
     tags = (f"probe{number}" for number in itertools.count())
     eventually(offered, "the server's tools")
@@ -56,3 +56,8 @@ def test_codex_delegates_to_claude_though_it_filters_the_environment(stage):
     config.write_text(config.read_text().replace(table, settings))
     stage.launch()
     assert delegate(stage, "claude").api == "anthropic"
+
+    turn = stage.send("mock:delegate:refused")
+    stage.cli("deny", "a", stage.request()["id"])
+    stage.result(turn)
+    assert {record["name"] for record in stage.cli.json("ls")} == {"a", "job"}
