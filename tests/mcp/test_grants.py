@@ -102,3 +102,12 @@ def test_a_server_below_gets_no_more_than_the_one_above(connect, fake):
 
     assert top("stop", session="child") == {"stopped": ["child", "grandchild"]}
     assert grandchild.record().state == "exited"
+
+
+def test_the_user_chooses_the_command_and_trusts_the_folder(connect):
+    call = connect("--agent", "wary=fake --untrusted")
+    blocked = call("start", agent="wary", name="a", prompt="go")
+    (request,) = blocked["requests"]
+    assert (request["kind"], blocked["status"]) == ("trust", "queued")
+    hutch.get("a").approve(request["id"])
+    assert call.follow(blocked)["reply"] == "re: go"
