@@ -13,7 +13,6 @@ from hutch.model.errors import HutchError
 from hutch.model.records import Option, Request
 from hutch.store import files
 from hutch.system import host
-from hutch.terminal import capture
 from hutch.terminal.keys import check_key
 from hutch.wire import methods
 from hutch.wire.methods import Nothing
@@ -183,8 +182,7 @@ class _Service:
                 session.screen_watchers -= 1
         if params.history:
             session.tidy_later()
-        history = max(params.history, 0)
-        screen = capture.capture(display.emulator, history=history, ansi=params.ansi, cells=params.cells)
+        screen = display.read(max(params.history, 0), params.ansi, params.cells)
         return methods.ScreenView(screen, display.revision)
 
     async def keys(self, params: methods.Keys, _: Caller) -> Nothing:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from hutch.model.screen import Screen
 from hutch.terminal import capture
 from hutch.terminal.emulator import Emulator
 
@@ -21,6 +22,15 @@ class Display:
         self.emulator = Emulator(*size)
         self.revision = 0
         self.on_output: list[Callable[[bytes], None]] = []
+        self._plain: Screen | None = None
+
+    def read(self, history: int, ansi: bool, cells: bool) -> Screen:
+        """Programs poll the plain screen, and it is small, so it is captured once for each change."""
+        if history or ansi or cells:
+            return capture.capture(self.emulator, history=history, ansi=ansi, cells=cells)
+        if self._plain is None:
+            self._plain = capture.capture(self.emulator)
+        return self._plain
 
     def keep_screens(self) -> Screens:
         return Screens(capture.save(self.emulator), self.emulator.keep(), self.revision)
@@ -39,5 +49,6 @@ class Display:
 
     def _changed(self, data: bytes) -> None:
         self.revision += 1
+        self._plain = None
         for listener in self.on_output:
             listener(data)
