@@ -29,6 +29,7 @@ lint: $(VENV)/.installed
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[bench]'
 	tests/rig/install
 	tests/rig/isolated $(BIN)/python -m bench
 

@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import hutch
 from bench.lab import COLS, HISTORY_LINES, HUTCH, ROWS, Lab
@@ -17,7 +18,6 @@ _TIDY_SECONDS = 1.0  # ample for saving and compressing a full, colourful histor
 class Hosted:
     server_pid: int
     attach_command: Sequence[str]
-    read_screen: Callable[[], str]
 
 
 Host = Callable[[Lab, Sequence[str]], contextlib.AbstractContextManager[Hosted]]
@@ -35,15 +35,13 @@ def hutch_session(command: Sequence[str]) -> Iterator[hutch.Session]:
 @contextlib.contextmanager
 def in_hutch(_: Lab, command: Sequence[str]) -> Iterator[Hosted]:
     with hutch_session(command) as session:
-        yield Hosted(
-            session.record().keeper_pid, [HUTCH, "attach", session.id], lambda: session.screen().text
-        )
+        yield Hosted(session.record().keeper_pid, [HUTCH, "attach", session.id])
 
 
 @contextlib.contextmanager
-def in_tmux(lab: Lab, command: Sequence[str]) -> Iterator[Hosted]:
+def in_tmux(lab: Lab, command: Sequence[str], socket: Path | None = None) -> Iterator[Hosted]:
     """Each program gets a server of its own, so that the server's CPU time is that program's doing."""
-    tmux = ["tmux", "-u", "-S", str(lab.new_path("tmux")), "-f", "/dev/null"]
+    tmux = ["tmux", "-u", "-S", str(socket or lab.new_path("tmux")), "-f", "/dev/null"]
 
     def call(*words: str) -> str:
         return subprocess.check_output([*tmux, *words], stdin=subprocess.DEVNULL, encoding="utf-8")
@@ -54,7 +52,7 @@ def in_tmux(lab: Lab, command: Sequence[str]) -> Iterator[Hosted]:
             *("set", "-g", "history-limit", str(HISTORY_LINES), ";"),
             *("new-session", "-d", "-x", str(COLS), "-y", str(ROWS), "-P", "-F", "#{pid}", *command),
         )
-        yield Hosted(int(pid), [*tmux, "attach"], lambda: call("capture-pane", "-p"))
+        yield Hosted(int(pid), [*tmux, "attach"])
     finally:
         subprocess.run([*tmux, "kill-server"], capture_output=True, check=False)
 

@@ -1,14 +1,23 @@
-"""An ACP agent that answers at once. A prompt is the number of chunks that it is to send."""
+"""An ACP agent that answers at once.
+
+A prompt that is a number asks for that many chunks. Any other is sent back, signed.
+"""
 
 import json
+import os
 import sys
 from typing import Any
 
+COMMAND = (sys.executable, "-I", "-S", __file__)
 _SESSION = "bench"
 
 
 def chunks(count: int) -> list[str]:
     return [f"{number:07} " for number in range(count)]
+
+
+def signed(prompt: str, session_id: str) -> str:
+    return f"{session_id} got {prompt}"
 
 
 def _line(**members: Any) -> str:
@@ -25,7 +34,9 @@ def _answer(method: str, params: Any) -> dict[str, Any]:
     before, after = _line(method="session/update", params={"sessionId": _SESSION, "update": update}).split(
         "@"
     )
-    sys.stdout.write("".join(before + text + after for text in chunks(int(params["prompt"][0]["text"]))))
+    prompt = params["prompt"][0]["text"]
+    texts = chunks(int(prompt)) if prompt.isdigit() else [signed(prompt, os.environ["HUTCH_SESSION"])]
+    sys.stdout.write("".join(before + text + after for text in texts))
     return {"stopReason": "end_turn"}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from bench.families import acp, echo, flood, hosts, listing, memory, reload, screen, start, status, web
+from bench.families import acp, crowd, echo, flood, hosts, listing, memory, reload, screen, start, status, web
 from bench.lab import Lab
 from bench.report import Row
 
@@ -18,7 +18,7 @@ class Family:
 FAMILIES = {
     "flood": Family(flood.measure, "CPU time for 16 MiB of output, against tmux", needs_tmux=True),
     "echo": Family(echo.measure, "from a key to its echo, against tmux", needs_tmux=True),
-    "screen": Family(screen.measure, "reading the screen from Python, against tmux", needs_tmux=True),
+    "screen": Family(screen.measure, "reading the screen from Python, against libtmux", needs_tmux=True),
     "status": Family(status.measure, "from a program's status report to a waiter"),
     "ls": Family(listing.measure, "`hutch ls` with 1 session and with 200"),
     "hosts": Family(hosts.measure, "`hutch ls` over five ssh hosts, against one"),
@@ -28,5 +28,6 @@ FAMILIES = {
     "web": Family(
         web.measure, "from a change of state to /api/watch, and the idle server, with 200 sessions"
     ),
+    "crowd": Family(crowd.measure, "200 sessions prompted from one asyncio program, every reply checked"),
     "acp": Family(acp.measure, "the acp lane, against acpx; only under tests/rig/isolated"),
 }

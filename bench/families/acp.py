@@ -2,7 +2,6 @@
 
 import shlex
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 
@@ -13,7 +12,7 @@ from bench.report import Row, median_ms, paired_ratio
 from tests.rig.agents import is_isolated, programs
 
 _CHUNKS = 100_000
-_AGENT = (sys.executable, "-I", "-S", instant_agent.__file__)
+_AGENT = instant_agent.COMMAND
 # Read now, because a lab has an environment of its own.
 _ISOLATED, _ACPX = is_isolated(), programs() / "acpx"
 
