@@ -111,3 +111,11 @@ def test_the_user_chooses_the_command_and_trusts_the_folder(connect):
     assert (request["kind"], blocked["status"]) == ("trust", "queued")
     hutch.get("a").approve(request["id"])
     assert call.follow(blocked)["reply"] == "re: go"
+
+
+def test_those_above_stay_out_of_sight_when_one_in_between_is_removed(connect, fake):
+    top = fake(name="top").session
+    child = connect("--all", inside=top.id).hold("child").session
+    grandchild = connect("--all", inside=child.id).hold("grandchild").session
+    child.remove(force=True)
+    assert connect("--all", inside=grandchild.id).names() == set()

@@ -105,11 +105,12 @@ class Lineage:
     def __init__(self, *, depth: int, sessions: int, approve: bool, see_all: bool) -> None:
         ancestry, client = _enclosing(), os.getppid()
         self.home = Home()
-        self._above = [record.id for record in ancestry]
-        self._parent = next(iter(self._above), None)
+        self._parent = ancestry[0].id if ancestry else None
         self._owner = self._parent or f"{host.boot_id()}:{client}:{host.start_time(client)}"
         own = Grant(owner=self._owner, depth=depth, sessions=sessions, approve=approve, see_all=see_all)
         self._grants = [*_inherited(ancestry), own]
+        # The grants name those that a removed session has cut off from the ancestry.
+        self._above = {record.id for record in ancestry} | {grant.owner for grant in self._grants}
         self.approves = all(grant.approve for grant in self._grants)
         self._sees_all = all(grant.see_all for grant in self._grants)
 
