@@ -138,3 +138,13 @@ def test_fields_of_a_newer_build_are_kept(cli, agent):
     agent.talk("hello")
     stored = json.loads(path.read_text())
     assert [section["novel"] for section in (stored, stored["record"], stored["settings"])] == [[1]] * 3
+
+
+def test_a_slow_reader_of_frames_goes_on_after_a_resume(agent):
+    for _ in range(5):  # so that its screen has changed more often than the next keeper's will
+        agent.talk("go")
+    frames = agent.session.frames(timeout=PATIENCE)
+    old = next(frames)
+    agent.session.stop()
+    agent.session.resume()
+    assert next(frames) != old

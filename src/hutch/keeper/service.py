@@ -175,9 +175,9 @@ class _Service:
             session.screen_watchers += 1
             try:
                 async with self._within(params.timeout, "the screen of "):
-                    if display.revision > after:
+                    if display.revision != after:  # a resumed session counts anew
                         await asyncio.sleep(SCREEN_EVERY)
-                    await self._ledger.until(lambda: display.revision > after)
+                    await self._ledger.until(lambda: display.revision != after)
             finally:
                 session.screen_watchers -= 1
         if params.history:
