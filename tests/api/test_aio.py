@@ -9,6 +9,7 @@ import pytest
 
 import hutch
 from hutch import aio
+from hutch.client import start
 from tests.core.support import SLEEP, assert_nothing_left, gone, pid_in, raises, sh
 from tests.lanes.support import puppet
 from tests.remote.conftest import far, network  # noqa: F401
@@ -125,3 +126,52 @@ async def test_many_calls_at_once_each_get_their_own_reply(cli):
 
     talks = [talk(session, f"{session.id}-{number}") for session in sessions for number in range(25)]
     assert all(await asyncio.gather(*talks))
+
+
+@awaited
+async def test_a_request_whose_callback_was_cancelled_is_offered_again(cli):
+    turn, began = await (await aio.run(puppet(), lane="acp")).send("ask()"), asyncio.Event()
+
+    async def slow_at_first(request):
+        if not began.is_set():
+            began.set()
+            await asyncio.Future()
+        await request.approve()
+
+    stream = turn.stream(PATIENCE, slow_at_first)
+    step = asyncio.ensure_future(anext(stream))
+    await began.wait()
+    await cancelled(step, lambda: None)
+    assert [piece async for piece in stream] == ["id-allow_once"]
+
+
+@awaited
+async def test_a_closed_stream_holds_nothing_open(cli):
+    hutch.run(SLEEP)
+    before = len(os.listdir("/dev/fd"))
+    stream = aio.api._streamed(hutch.events, ahead=0)(after={})  # as when its reader is far behind
+    await anext(stream)
+    await stream.aclose()
+    eventually(lambda: len(os.listdir("/dev/fd")) <= before, "its descriptors to be closed")
+
+
+@awaited
+async def test_a_start_that_is_cancelled_again_and_again_leaves_nothing(cli, monkeypatch):
+    finish, committing, go_on = start.Start.finish, threading.Event(), threading.Event()
+
+    def held(self):
+        committing.set()
+        go_on.wait(PATIENCE)
+        return finish(self)
+
+    monkeypatch.setattr(start.Start, "finish", held)
+    task = asyncio.ensure_future(aio.run(SLEEP))
+    await asyncio.to_thread(committing.wait, PATIENCE)
+    for _ in range(3):
+        task.cancel()
+        await asyncio.sleep(0)
+    go_on.set()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    eventually(lambda: "hutch" not in [thread.name for thread in threading.enumerate()], "the threads")
+    assert_nothing_left(cli)

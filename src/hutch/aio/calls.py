@@ -31,12 +31,15 @@ class Call:
     def __init__(self) -> None:
         self.scope = cut.Cut()
         self._news: asyncio.Queue[_Question | _Outcome] = asyncio.Queue()
+        self._unanswered: _Question | None = None
 
     def start(self, work: Callable[[], object]) -> None:
         def run() -> None:
             try:
                 with self.scope:
                     self.give(work())
+            except cut.Abandoned:  # its traceback would keep all that the call held
+                self._tell(_Outcome(error=cut.Abandoned()))
             except Exception as error:
                 self._tell(_Outcome(error=error))
 
@@ -60,16 +63,20 @@ class Call:
         cut.check()
 
     async def next(self) -> Any:
-        """Cancelling this loses nothing."""
-        while isinstance(news := await self._news.get(), _Question):
+        """Cancelling this loses nothing: a callback that it cuts short is called again."""
+        while isinstance(news := self._unanswered or await self._news.get(), _Question):
+            self._unanswered = news
             try:
                 if inspect.isawaitable(result := news.callback()):
                     await result
-            except Exception:
+            except asyncio.CancelledError:
+                raise
+            except BaseException:
+                self._unanswered = None
                 self.scope.cut()
                 raise
-            finally:
-                news.answered.set()
+            self._unanswered = None
+            news.answered.set()
         if news.error:
             raise news.error
         return news.value
@@ -83,9 +90,17 @@ class Call:
             self.scope.cut()
             if undo:
                 with contextlib.suppress(Exception):
-                    await Call().result(functools.partial(undo, await self.next()))
+                    unwanted, undoing = await self._despite_cancelling(), Call()
+                    undoing.start(functools.partial(undo, unwanted))
+                    await undoing._despite_cancelling()
             raise
         return value
+
+    async def _despite_cancelling(self) -> Any:
+        """A task group, a time-out and the loop's end may each cancel the same task."""
+        while True:
+            with contextlib.suppress(asyncio.CancelledError):
+                return await self.next()
 
 
 _END = object()
@@ -109,6 +124,7 @@ class Stream(Generic[T]):
         if not self._started:
             self._call.start(functools.partial(_drain, self._call, self._items, self._room))
             self._started = True
+            del self._items  # so that what it holds open goes with the thread
         if not self._asked:
             self._asked = True
             self._room.release()
