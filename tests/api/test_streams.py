@@ -1,5 +1,6 @@
 """Streams and waits of the blocking API."""
 
+import copy
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -140,6 +141,9 @@ def test_the_inbox_and_reprs(cli):
     record = session.wait("blocked")
     (request,) = hutch.inbox()
     assert hutch.inbox({"name": "other"}) == []
+    assert session.requests() == [request]
+    assert record.requests == [event.request for event in session.events(follow=False) if event.request]
+    assert record.requests[0].id == request.id and not hasattr(record.requests[0], "approve")
     assert repr(request) == f"<hutch.Request {request.id} of it, permission: 'rm -r build'>"
     assert repr(record) == f"<hutch.Record it ({session.id}) blocked, needs permission>"
     request.approve()
@@ -168,3 +172,33 @@ def test_backwards_is_forwards_reversed(tmp_path_factory, events):
         assert list(journal.read_backwards(folder, "text")) == [
             e for e in forwards[::-1] if e["type"] == "text"
         ]
+
+
+def test_wrong_arguments_are_refused_before_anything_is_done(cli):
+    session = hutch.run(["cat"])
+    turn = acp().send("say('x')")
+    for mistake in (
+        lambda: session.write("exit"),  # which is valid base64
+        lambda: session.remove(force="no"),
+        lambda: session.keys(text=b"x"),
+        lambda: session.send(None),
+        lambda: session.send("go", idempotency_key=1),
+        lambda: session.screen("3"),
+        lambda: session.wait(match=b"x"),
+        lambda: session.events("1"),
+        lambda: session.resize("80", 24),
+        lambda: session.rename(None),
+        lambda: session.meta(["a"]),
+        lambda: turn.wait(on_request="deny"),
+        lambda: turn.stream(on_request="deny"),
+        lambda: copy.copy(turn).wait(),
+        lambda: hutch.get(session),
+        lambda: hutch.events(after=0),
+        lambda: hutch.wait([[session]]),
+    ):
+        with raises("usage"):
+            mistake()
+    assert session.screen().text == ""
+    session.remove(force=True)
+    with raises("not_found"):
+        list(session.events(follow=False))

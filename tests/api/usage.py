@@ -26,6 +26,8 @@ def blocking() -> None:
     assert_type(hutch.inbox(), list[hutch.Request])
     assert_type(hutch.version().build, str)
 
+    session.approve(session.record().requests[0].id)
+    session.record().requests[0].approve()  # type: ignore[attr-defined]
     hutch.start(["claude"])  # type: ignore[attr-defined]
     hutch.run(["claude"], lane="tty")  # type: ignore[arg-type]
     session.send("go", wait=True)  # type: ignore[call-arg]

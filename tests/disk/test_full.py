@@ -35,7 +35,7 @@ def test_an_agent_works_on_and_its_files_catch_up(cli, disk):
         assert "unknown" in done.stdout and "the disk refused the files of it" in done.stderr
     assert "make room" in cli("log", "it").stderr
     assert session.record().needs is None
-    request.approve()
+    session.approve(request.id)
     assert asking.wait(PATIENCE).reply == "id-allow_once"
 
     disk.free()

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import hutch
+from hutch.client import handles
 from tests.support import PATIENCE
 
 PUPPET = Path(__file__).with_name("puppet.py")
@@ -77,7 +78,7 @@ def turn(session, prompt, **options):
 
 
 def asked(session):
-    return session.wait("blocked", timeout=PATIENCE).requests[0]
+    return handles.bind(hutch.Request, session.wait("blocked", timeout=PATIENCE).requests[0], session)
 
 
 def heard(method=...):

@@ -60,7 +60,7 @@ def test_keys_allow_no_other_thing_than_a_cancelled_hook_had_shown(cli, agent):
     assert agent.got("answer") == []
     [request] = agent.reach("blocked").requests
     assert "make deploy" in request.input["screen"]
-    request.approve()
+    agent.session.approve(request.id)
 
 
 def test_a_huge_input_is_shortened_in_the_record_and_the_journal_and_says_so(agent):

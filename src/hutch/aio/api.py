@@ -24,11 +24,9 @@ def _as_async(value: Any) -> Any:
         return Session(value)
     if isinstance(value, hutch.Turn | hutch.Request):
         return handles.bind(Turn if isinstance(value, hutch.Turn) else Request, value, handles.owner(value))
-    if isinstance(value, hutch.Record):
-        value.requests = _as_async(value.requests)
-    elif isinstance(value, list | tuple):
+    if isinstance(value, list | tuple):
         return type(value)(map(_as_async, value))
-    elif isinstance(value, dict):
+    if isinstance(value, dict):
         return {_as_async(key): _as_async(each) for key, each in value.items()}
     return value
 

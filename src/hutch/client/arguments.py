@@ -1,6 +1,7 @@
 """Refuses arguments of the wrong type, which only a Python caller can give."""
 
 from collections.abc import Collection
+from types import UnionType
 
 from hutch.model.errors import HutchError
 from hutch.process.checks import text
@@ -20,3 +21,8 @@ def flags(**given: object) -> None:
 def one_of(what: str, value: object, choices: Collection[str]) -> None:
     if not (isinstance(value, str) and value in choices):
         raise HutchError("usage", f"{value!r:.80} is not {what}", f"give one of {', '.join(choices)}")
+
+
+def of_type(what: str, value: object, kind: type | UnionType, name: str) -> None:
+    if not isinstance(value, kind):
+        raise HutchError("usage", f"{what} cannot be {value!r:.80}", f"give {name}")

@@ -42,6 +42,7 @@ class Turn(records.Turn, frozen=True, dict=True):
 
         It waits through requests, and calls `on_request` once for each.
         """
+        _check_callback(on_request)
         session, deadline, seen = owner(self), Deadline(timeout), []
         turn: records.Turn = self
         requests: list[records.Request] = []
@@ -69,12 +70,19 @@ class Turn(records.Turn, frozen=True, dict=True):
 
         On the `pty` lane an agent gives only its reply, so that is the one piece.
         """
+        _check_callback(on_request)
         session = owner(self)
         if on_request is None:
             return streams.text(session, self.id, Deadline(timeout), None)
         return streams.text(
             session, self.id, Deadline(timeout), lambda r: on_request(bind(Request, r, session))
         )
+
+
+def _check_callback(on_request: object) -> None:
+    if not (on_request is None or callable(on_request)):
+        hint = 'give a function that takes the request; "deny" and "fail" are for hutch.run'
+        raise HutchError("usage", f"on_request cannot be {on_request!r:.80}", hint)
 
 
 def failure(turn: Turn) -> HutchError:
@@ -94,7 +102,10 @@ def bind(kind: type[Bound], value: msgspec.Struct, session: "Session") -> Bound:
 
 
 def owner(value: msgspec.Struct) -> "Session":
-    session: Session = value.__dict__["_session"]
+    session: Session | None = value.__dict__.get("_session")
+    if session is None:
+        hint = "get it again with Session.turn or Session.requests"
+        raise HutchError("usage", f"{value!r} is a copy, which does not know its session", hint)
     return session
 
 

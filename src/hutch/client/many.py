@@ -32,9 +32,10 @@ def wait(
 
     The first failure is raised. With `first`, it returns the first one alone, and fails only if all do.
     """
-    chosen = list(dict.fromkeys(sessions)) if isinstance(sessions, Iterable) else [sessions]
-    if isinstance(sessions, Session) or not all(isinstance(each, Session) for each in chosen):
+    given = list(sessions) if isinstance(sessions, Iterable) else [sessions]
+    if isinstance(sessions, Session) or not all(isinstance(each, Session) for each in given):
         raise HutchError("usage", "this takes a list of sessions", "get each with hutch.get()")
+    chosen = list(dict.fromkeys(given))
     deadline, done, failures = Deadline(timeout), dict[Session, Record](), list[HutchError]()
     waits = threads.each(chosen, lambda each: each.wait(*states, match=match, timeout=deadline.left()))
     with contextlib.closing(waits):
@@ -64,7 +65,9 @@ def events(
     seen; with it, the sessions that it lacks are read from their start. Only a time-out ends the stream.
     """
     conditions, deadline = listing.conditions(where), Deadline(timeout)
-    if after is not None and not all(type(k) is str and type(v) is int for k, v in after.items()):
+    if after is not None and not (
+        isinstance(after, Mapping) and all(type(k) is str and type(v) is int for k, v in after.items())
+    ):
         raise HutchError("usage", "`after` must map ids to numbers", "use session.id and event.seq")
     return _events(conditions, dict(after or {}), time.time() if after is None else None, deadline)
 

@@ -5,9 +5,9 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Literal, Self, cast
+from typing import TYPE_CHECKING, Literal, Self
 
-from hutch.client import ending, frozen, handles, keeper_process, listing, streams
+from hutch.client import arguments, ending, frozen, handles, keeper_process, listing, streams
 from hutch.client.handles import Request, Turn
 from hutch.client.link import Deadline, Ended, Link, Standing, Unanswered
 from hutch.model import limits, records
@@ -49,6 +49,7 @@ def get(reference: str) -> "Session":
 
     `HOST:` in front looks on that machine.
     """
+    arguments.of_type("the reference", reference, str, "a session's name or id")
     if ":" in reference:
         from hutch.client.remote import session
 
@@ -97,7 +98,7 @@ class Session:
 
     def record(self) -> Record:
         """The session as it is now, read from its file."""
-        return self._bound(frozen.as_shown(self._link.read()))
+        return frozen.as_shown(self._link.read())
 
     def _standing(self) -> Standing:
         stored = self._link.read()
@@ -108,13 +109,9 @@ class Session:
     def _connected(self, waits: bool = False) -> contextlib.AbstractContextManager[Connection]:
         return self._link.connected(waits)
 
-    def _bound(self, record: Record) -> Record:
-        record.requests = [handles.bind(Request, request, self) for request in record.requests]
-        return record
-
     def requests(self) -> list[Request]:
-        """The open requests."""
-        return cast(list[Request], self.record().requests)
+        """The open requests. Unlike those in a record or an event, they can answer themselves."""
+        return [handles.bind(Request, request, self) for request in self.record().requests]
 
     def explain(self) -> list[str]:
         """The evidence that decided the state, and what it overruled. Prose, with no promise of form."""
@@ -173,10 +170,13 @@ class Session:
 
     def write(self, data: bytes) -> None:
         """Type these bytes, with no checks."""
-        self._type(data, [])
+        # A string would be taken for base64, which is how bytes travel.
+        arguments.of_type("the data", data, bytes | bytearray | memoryview, "bytes, or use keys(text=...)")
+        self._type(bytes(data), [])
 
     def keys(self, *keys: str, text: str = "") -> None:
         """Type `text`, then press named keys such as `Enter`, `Esc`, `C-c` and `Up`. There are no checks."""
+        arguments.of_type("the text", text, str, "a string, or use write()")
         self._type(text.encode(errors="surrogateescape"), list(keys))
 
     def _type(self, data: bytes, keys: list[str]) -> None:
@@ -186,8 +186,8 @@ class Session:
 
     def screen(self, history: int = 0, *, ansi: bool = False, cells: bool = False) -> Screen:
         """The screen, after up to `history` rows of scrollback. With no keeper, the last one saved."""
-        if history < 0:
-            raise HutchError("usage", f"the history cannot be {history} rows", "give 0 or more")
+        if not isinstance(history, int) or history < 0:
+            raise HutchError("usage", f"the history cannot be {history!r} rows", "give 0 or more")
         query = methods.ReadScreen(min(history, 2**31), ansi, cells)
         try:
             return self._link.call(methods.SCREEN, query).screen
@@ -216,6 +216,7 @@ class Session:
         if unknown := [state for state in states if state not in STATES]:
             raise HutchError("usage", f"{unknown[0]!r} is not a state", f"the states are {', '.join(STATES)}")
         if match is not None:
+            arguments.of_type("the match", match, str, "a regular expression as a string")
             if states:
                 raise HutchError("usage", "a wait takes states or a match, not both", "wait twice")
             return self._wait_for_match(match, Deadline(timeout))
@@ -230,7 +231,7 @@ class Session:
             return record
         if not waited.reached:
             raise _ended_before(waited.record, f"it was {' or '.join(states)}")
-        return self._bound(waited.record)
+        return waited.record
 
     def _last_state(self, timeout: float | None = None) -> int:
         """The number of the last `state` event. The time-out is for reaching another machine."""
@@ -265,6 +266,7 @@ class Session:
 
         If the first events wanted were rotated away, `seq` jumps.
         """
+        arguments.of_type("`after`", after, int, "an event's seq")
         return streams.events(self._link, self.name, after, follow, Deadline(timeout))
 
     def frames(self, *, timeout: float | None = None) -> Iterator[Screen]:
@@ -436,6 +438,7 @@ class Session:
 
         Its workspace goes too. One that holds work is refused, or with `force` discarded.
         """
+        arguments.flags(force=force)
         ending.remove(self._link, force)
 
     def _new_commits(self) -> list[str]:

@@ -41,7 +41,10 @@ def events(link: Link, name: str, after: int, follow: bool, deadline: Deadline) 
                     raise
                 follow = False
             with files.reporting("read the journal"):
-                yield from map(read_event, tail.read(hold=follow))
+                try:
+                    yield from map(read_event, tail.read(hold=follow))
+                except FileNotFoundError:
+                    raise link.removed() from None
             if silence:
                 raise silence
             if not follow:

@@ -79,7 +79,13 @@ MAX_SECONDS = 10**9  # what a socket's time-out can hold
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
+def _check_string(what: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise HutchError("usage", f"{what} cannot be {value!r:.80}", "give a string")
+
+
 def check_name(name: str) -> None:
+    _check_string("the name", name)
     if not _NAME.fullmatch(name):
         raise HutchError(
             "usage",
@@ -89,6 +95,8 @@ def check_name(name: str) -> None:
 
 
 def check_size(size: tuple[int, int]) -> None:
+    if not (isinstance(size, tuple | list) and len(size) == 2 and all(isinstance(n, int) for n in size)):
+        raise HutchError("usage", f"the size cannot be {size!r:.80}", "give the numbers of columns and rows")
     if clamp_size(size) != tuple(size):
         raise HutchError(
             "usage",
@@ -103,6 +111,8 @@ def clamp_size(size: tuple[int, int]) -> tuple[int, int]:
 
 def merge_meta(old: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
     """The meta after these changes, in which None removes a key."""
+    if not isinstance(changes, Mapping):
+        raise HutchError("usage", "meta must map strings to strings", 'write it as {"job": "nightly"}')
     meta = {key: value for key, value in {**old, **changes}.items() if value is not None}
     if not all(isinstance(text, str) for pair in meta.items() for text in pair):
         raise HutchError("usage", "meta keys and values must be strings", "convert them with str()")
@@ -118,6 +128,7 @@ def merge_meta(old: Mapping[str, str], changes: Mapping[str, str | None]) -> dic
 
 
 def check_prompt(prompt: str) -> None:
+    _check_string("the prompt", prompt)
     if not prompt.strip():
         raise HutchError("usage", "the prompt is empty", "give some text; `hutch keys` presses Enter alone")
     if byte_length(prompt) > PROMPT_BYTES:
@@ -129,6 +140,7 @@ def check_prompt(prompt: str) -> None:
 
 
 def check_key(key: str | None) -> None:
+    _check_string("the idempotency key", "" if key is None else key)
     if key is not None and not 0 < len(key) <= KEY_LENGTH:
         raise HutchError(
             "usage", "the idempotency key is empty or too long", f"use 1 to {KEY_LENGTH} characters"
@@ -137,7 +149,7 @@ def check_key(key: str | None) -> None:
 
 def check_seconds(name: str, seconds: float | None) -> None:
     if seconds is not None and not (isinstance(seconds, int | float) and 0 <= seconds <= MAX_SECONDS):
-        raise HutchError("usage", f"{name} cannot be {seconds}", "give a number of seconds, 0 or more")
+        raise HutchError("usage", f"{name} cannot be {seconds!r}", "give a number of seconds, 0 or more")
 
 
 def byte_length(text: str) -> int:

@@ -116,7 +116,10 @@ class Workspace(Struct, frozen=True, kw_only=True):
 
 
 class Record(Struct, kw_only=True):
-    """A session at one moment. `changed` is when `state` or `needs` last changed."""
+    """A session at one moment. `changed` is when `state` or `needs` last changed.
+
+    Its `requests` are only data: give one's `id` to `Session.approve`, or use `Session.requests`.
+    """
 
     id: str
     name: str
@@ -164,7 +167,10 @@ class Record(Struct, kw_only=True):
 
 
 class Event(Struct, frozen=True, kw_only=True):
-    """One line of the journal. Fields that its type does not have are None; `data` is the whole line."""
+    """One line of the journal. Fields that its type does not have are None; `data` is the whole line.
+
+    Its `turn` and `request` are only data: give the `id` to `Session.turn` or `Session.approve`.
+    """
 
     seq: int
     time: str

@@ -81,7 +81,8 @@ class RemoteSession(Session):
         return self.id, self.name.rpartition(":")[2]
 
     def record(self) -> Record:
-        return self._bound(self._there("record")._move_to(self.host.name))
+        record: Record = self._there("record")
+        return record._move_to(self.host.name)
 
     def _standing(self) -> Standing:
         standing: Standing = self._there("_standing")
@@ -131,7 +132,7 @@ class RemoteSession(Session):
                 since=since,
                 timeout=deadline.left(),
             )
-        return self._bound(record._move_to(self.host.name))
+        return record._move_to(self.host.name)
 
     def remove(self, *, force: bool = False) -> None:
         try:
