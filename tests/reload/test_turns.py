@@ -33,7 +33,7 @@ def test_waits_and_followers_carry_on(cli, agent):
     with (
         begun(cli, session, "turn", wait=True) as turn,
         begun(cli, session, "wait") as wait,
-        begun(cli, session, "screen", after=10**9, timeout=0.5) as timed,
+        begun(cli, session, "wait", states=["exited"], timeout=0.5) as timed,
     ):
         session.reload()
         assert timed.reply()["error"]["data"]["code"] == "timeout"
@@ -42,6 +42,15 @@ def test_waits_and_followers_carry_on(cli, agent):
         assert wait.reply()["result"]["record"]["needs"] == "done"
     session.stop()
     assert len(follower.stdout.readlines()) == len(cli.events(agent.name)) - 1
+
+
+def test_a_wait_for_the_screen_carries_on(cli):
+    session = hutch.run(["cat"])
+    _, revision = session._next_frame(None, PATIENCE)
+    with begun(cli, session, "screen", after=revision) as changed:
+        session.reload()
+        session.keys(text="x")
+        assert changed.reply()["result"]["revision"] > revision
 
 
 def test_a_send_that_is_waiting_is_not_sent_again(cli, fake):
