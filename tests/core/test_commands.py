@@ -264,7 +264,7 @@ def test_a_start_with_closed_streams_works(cli):
 
 def test_every_command_has_help_with_an_example(cli):
     overview = cli("--help").stdout
-    each = f"from hutch.cli.root import _run; assert not any(_run([c, '--help']) for c in {list(COMMANDS)})"
+    each = "from hutch.cli.root import *; assert not any(dispatch([c, '--help']) for c in COMMANDS)"
     _, *pages = subprocess.check_output(python(each), text=True).split("Usage: ")
     for command, page in zip(COMMANDS, pages, strict=True):
         assert re.search(rf"^  {command} ", overview, re.MULTILINE)

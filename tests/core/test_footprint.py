@@ -39,6 +39,14 @@ def test_ls_loads_neither_wire_nor_emulator(cli):
     loaded = imports_of(HUTCH, "ls") - imports_of("-c", "")
     assert "hutch.store.home" in loaded
     assert loaded & {*HEAVY, "asyncio", "socket", "subprocess", "hutch.wire", "hutch.terminal"} == set()
+    assert loaded & {"click", "inspect"} == set()
+
+
+@pytest.mark.parametrize("flags", [[], ["-q"], ["--json"]])
+def test_the_short_way_to_ls_prints_the_same(cli, flags):
+    hutch.run(SLEEP, name="one")
+    short, long = (cli("ls", *flags, *more).stdout for more in ([], ["--where", "id"]))
+    assert "one" in short and re.sub(r"\d+s +", "", short) == re.sub(r"\d+s +", "", long)
 
 
 def test_the_hook_helper_loads_only_a_little_of_the_standard_library(scratch):

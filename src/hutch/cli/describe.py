@@ -19,6 +19,12 @@ def state(record: Record) -> tuple[str, str | None]:
     return words.state(record), _STATE_COLOURS.get(record.state)
 
 
+def hooks(record: Record) -> str:
+    if record.hooks != "silent":
+        return record.hooks
+    return f"silent, so replies and details may be missing; {record.hooks_cure}, then stop and resume it"
+
+
 def _text(value: object) -> str:
     return value if isinstance(value, str) else codec.encode(value).decode()
 

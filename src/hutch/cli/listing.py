@@ -1,42 +1,11 @@
 """ls, show and inbox."""
 
-import sys
-
 import click
 
-from hutch.cli import candidates, describe, options, output
+from hutch.cli import candidates, describe, options, output, overview
 from hutch.client import listing
 from hutch.model.errors import HutchError
-from hutch.model.records import ENDED, Record
 from hutch.model.text import one_line
-from hutch.store.home import Home
-
-_COMMAND_LENGTH = 40
-
-
-def _hooks(record: Record) -> str:
-    if record.hooks != "silent":
-        return record.hooks
-    return f"silent, so replies and details may be missing; {record.hooks_cure}, then stop and resume it"
-
-
-def _records(where: list[listing.Condition]) -> list[Record]:
-    return listing.everywhere(Home(), where, output.warn)
-
-
-def _row(record: Record) -> list[output.Styled]:
-    command = describe.command(record)
-    if len(command) > _COMMAND_LENGTH:
-        command = command[: _COMMAND_LENGTH - 3] + "..."
-    return [
-        (record.address, "bold" if record.needs else None),
-        describe.state(record),
-        (record.needs, "red" if record.needs == "failed" else "yellow") if record.needs else "-",
-        describe.age(record.changed),
-        record.agent or "-",
-        record.cwd if record.host else describe.directory(record.cwd),
-        command,
-    ]
 
 
 @click.command()
@@ -52,19 +21,7 @@ def ls(quiet: bool, where: list[listing.Condition], as_json: bool) -> None:
     """
     if quiet and as_json:
         raise options.refuse("-q and --json cannot be combined")
-    records = _records(where)
-    if as_json:
-        output.as_json(records)
-    elif quiet:
-        sys.stdout.writelines(f"{record.address}\n" for record in records)
-    elif not records:
-        output.note("no session matches" if where else "no sessions; start one with `hutch run claude`")
-    else:
-        header = ("NAME", "STATE", "NEEDS", "FOR", "AGENT", "DIRECTORY", "COMMAND")
-        output.table(header, [_row(record) for record in records])
-        for record in records:
-            if record.hooks == "silent" and record.state not in ENDED:
-                output.result(f"{record.address}: hooks: {_hooks(record)}")
+    overview.show(where, quiet=quiet, as_json=as_json)
 
 
 @click.command()
@@ -98,7 +55,7 @@ def show(session: str, explain: bool, as_json: bool) -> None:
         "state": f"{describe.state(record)[0]} for {describe.age(record.changed)}, by {record.source}",
         "needs": record.needs,
         "agent": record.agent,
-        "hooks": record.agent and _hooks(record),
+        "hooks": record.agent and describe.hooks(record),
         "conversation": record.conversation,
         "usage": ", ".join(f"{key} {value}" for key, value in usage.items() if value is not None),
         "quota": ", ".join(f"{each.name} {each.used_percent}% used" for each in record.quota),
@@ -134,7 +91,7 @@ def inbox(where: list[listing.Condition], as_json: bool) -> None:
     Example:
       hutch inbox
     """
-    requests = [request for record in _records(where) for request in record.requests]
+    requests = [request for record in overview.records(where) for request in record.requests]
     if as_json:
         output.as_json(requests)
     elif not requests:

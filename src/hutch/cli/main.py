@@ -7,6 +7,24 @@ import sys
 from hutch.client import keeper_process
 
 
+def _status(arguments: list[str]) -> int:
+    """The commands that prompts and status bars run all day do without click."""
+    if arguments == ["bridge"]:  # each remote `ls` starts one
+        from hutch.client.remote import far_calls
+
+        return far_calls.main()
+    if arguments in (["ls"], ["ls", "-q"], ["ls", "--json"]):
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]  # msgspec does without
+        from hutch.cli import outcome, output, overview
+        from hutch.client import remote
+
+        remote.may_ask, output.errors.as_json = os.isatty(0), "--json" in arguments
+        return outcome.of(lambda: overview.show(quiet="-q" in arguments, as_json="--json" in arguments))
+    from hutch.cli import outcome, root
+
+    return outcome.of(lambda: root.dispatch(arguments))
+
+
 def main() -> None:
     gc.disable()  # collecting during the imports costs a fifth of a short command
     # A keeper's imports take as long as ours, and can run beside them. A closed stream comes first, though:
@@ -17,14 +35,7 @@ def main() -> None:
         except OSError:  # the start tries again, and says why
             pass
     try:
-        if sys.argv[1:] == ["bridge"]:  # each remote `ls` starts one, and it has no use for click
-            from hutch.client.remote import far_calls
-
-            status = far_calls.main()
-        else:
-            from hutch.cli.root import dispatch
-
-            status = dispatch(sys.argv[1:])
+        status = _status(sys.argv[1:])
     except KeyboardInterrupt:
         status = 130
     for spare in keeper_process.spares:

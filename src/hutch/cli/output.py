@@ -73,8 +73,12 @@ class _Errors:
 errors = _Errors()
 
 
+def _has_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
 def paint(text: str, colour: str | None) -> str:
-    if colour and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+    if colour and _has_colour():
         return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m"
     return text
 
@@ -104,6 +108,10 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Styled]]) -> None:
     room = os.get_terminal_size(1).columns if sys.stdout.isatty() else 0
     while room and len(widths) > _KEPT_COLUMNS and (excess := sum(widths) + 2 * len(widths) - 2 - room) > 0:
         widths[-1:] = [widths[-1] - excess] if widths[-1] - excess >= _NARROWEST else []
-    for row in ([(_fit(t, width), c) for (t, c), width in zip(full, widths, strict=False)] for full in cells):
-        padded = (paint(t, c) + " " * (width - _width(t)) for (t, c), width in zip(row, widths, strict=True))
-        print("  ".join(padded).rstrip())
+    coloured = _has_colour()
+
+    def padded(cell: tuple[str, str | None], width: int) -> str:
+        text = _fit(cell[0], width)
+        return (paint(text, cell[1]) if coloured else text) + " " * (width - _width(text))
+
+    print("\n".join("  ".join(map(padded, row, widths)).rstrip() for row in cells))

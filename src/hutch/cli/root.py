@@ -1,14 +1,13 @@
-"""Finds the command, loading only its module, and turns failures into exit statuses."""
+"""Finds the command, and loads only its module."""
 
 import gc
 import os
-import sys
 
 import click
 
 from hutch.cli import on_host, output
 from hutch.client import remote
-from hutch.model.errors import HutchError, exit_status
+from hutch.model.errors import HutchError
 
 # In the order of the help page. Each module holds its commands under their own names.
 COMMANDS = {
@@ -50,7 +49,6 @@ COMMANDS = {
     "demo": "demo",
 }
 COMPLETING = "_HUTCH_COMPLETE"  # set by the scripts of `hutch completion`
-_BROKEN_PIPE = 141
 
 
 class _Commands(click.Group):
@@ -106,7 +104,8 @@ def hutch(context: click.Context, version: bool) -> object:
     return context.invoke(command)
 
 
-def _run(arguments: list[str]) -> int:
+def dispatch(arguments: list[str]) -> object:
+    """Returns the exit status, if the command gives one."""
     if instruction := os.environ.get(COMPLETING):
         from click.shell_completion import shell_complete
 
@@ -114,45 +113,16 @@ def _run(arguments: list[str]) -> int:
     # Not `hutch.main()`, which prints errors in its own way and turns Ctrl-C into exit status 1.
     try:
         with hutch.make_context("hutch", list(arguments)) as context:
-            status = hutch.invoke(context)
-        return status if isinstance(status, int) else 0
+            return hutch.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as problem:
         where = getattr(problem, "ctx", None)
         hint = f"see `{where.command_path if where else 'hutch'} --help`"
-        error = HutchError("usage", " ".join(problem.format_message().split()), hint)
-        if "extra argument" in error.message:
-            error.hint = f"put quotes around text that has spaces; {hint}"
+        message = " ".join(problem.format_message().split())
+        if "extra argument" in message:
+            hint = f"put quotes around text that has spaces; {hint}"
         output.errors.as_json |= "--json" in arguments
-    except (KeyboardInterrupt, click.Abort):
-        error = HutchError(
-            "interrupted", "interrupted", "the sessions go on untouched; `hutch ls` lists them"
-        )
-    except HutchError as failure:
-        error = failure
-    except BrokenPipeError:
-        return _BROKEN_PIPE
-    except OSError as failure:
-        error = HutchError("storage", str(failure), "check the file or stream that it names")
-    except Exception as bug:
-        error = HutchError("internal", f"hutch failed: {bug!r}", "report this as a bug, with the command")
-    output.errors.report(error)
-    return exit_status(error)
-
-
-def dispatch(arguments: list[str]) -> int:
-    output.set_up_streams()
-    status = _run(arguments)
-    try:
-        sys.stdout.flush()
-        sys.stderr.flush()
-    except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            status = status or _BROKEN_PIPE
-        elif not status:
-            status = 1
-            output.errors.report(
-                HutchError("storage", f"cannot write the result: {error.strerror}", "check where it is sent")
-            )
-    return status
+        raise HutchError("usage", message, hint) from None
+    except click.Abort:
+        raise KeyboardInterrupt from None

@@ -32,7 +32,7 @@ def safe(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return safe(text).replace("\n", "\\n").replace("\t", "\\t")
+    return text if text.isprintable() else safe(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def shorten(text: str, limit: int) -> str:

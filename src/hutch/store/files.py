@@ -21,6 +21,16 @@ def open_at_once(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NONBLOCK)
 
 
+def read_replaced(path: str) -> tuple[bytes, os.stat_result]:
+    """A file that is only ever replaced whole, in half the system calls that a file object makes."""
+    descriptor = open_at_once(path, os.O_RDONLY)
+    try:
+        status = os.fstat(descriptor)
+        return os.read(descriptor, status.st_size), status
+    finally:
+        os.close(descriptor)
+
+
 def create(path: str, flags: int = os.O_TRUNC, mode: int = 0o600) -> int:
     return os.open(path, os.O_WRONLY | os.O_CREAT | flags, mode)
 

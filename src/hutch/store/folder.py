@@ -107,8 +107,7 @@ class Folder:
     def _load(self, alive: bool) -> tuple[Stored, dict[str, Any]]:
         content, newer = b"", False
         try:
-            with open(self._record, "rb", buffering=0, opener=files.open_at_once) as file:
-                content, status = file.readall() or b"", os.fstat(file.fileno())
+            content, status = files.read_replaced(self._record)
             raw = codec.decode(content)
             if isinstance(raw, dict) and raw.get("format") != files.FORMAT:
                 newer = isinstance(raw.get("format"), int) and raw["format"] > files.FORMAT

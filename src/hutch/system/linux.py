@@ -34,7 +34,14 @@ def _read(path: str) -> bytes:
 
 def _stat(pid: int) -> list[bytes]:
     """The fields of /proc/PID/stat from the state on; the name before them may hold anything."""
-    return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    try:  # without a file object, since `ls` does this for every session
+        descriptor = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+        try:
+            return os.read(descriptor, 4096).rpartition(b")")[2].split()
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return []
 
 
 def _pids() -> list[int]:
