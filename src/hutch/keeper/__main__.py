@@ -34,12 +34,15 @@ if __name__ == "__main__":
     )
     if not handover:
         _detach()
-    gc.disable()  # nothing that the imports make is garbage
+    gc.disable()  # collecting throughout the imports would slow them by a fifth
     sys.path += [entry for entry in os.environ.pop("HUTCH_IMPORT_PATH").split("\n") if entry not in sys.path]
     # asyncio and msgspec do without these. The first loads 4.5 MiB of OpenSSL.
     sys.modules["ssl"] = sys.modules["typing_extensions"] = None  # type: ignore[assignment]
 
     try:
+        import msgspec  # noqa: F401
+
+        gc.collect()  # `datetime` has left 300 KiB of classes, whose room the other imports can use
         from hutch.keeper import main
     except BaseException as error:
         _go_back(error)

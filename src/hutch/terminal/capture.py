@@ -20,12 +20,16 @@ def capture(emulator: Emulator, *, history: int = 0, ansi: bool = False, cells: 
 
 
 def save(emulator: Emulator, history: int | None = None) -> bytes:
-    """Both screens, the modes and `history` rows (None for all), as bytes for a new terminal of that size."""
+    """Both screens, the modes and `history` rows (None for all), as bytes for a new terminal of that size.
+
+    A part of the history is wanted after every burst of output, so all of it is painted the fast way.
+    """
     modes = emulator.modes()
     primary, alternate = paint.pages(emulator.grid, history=history != 0)
     out = change(Modes(), paint.under(modes))
     if primary is not None:
-        out += paint.rows(primary.grid, _first_row(primary.grid, history), emulator.size[1]) + primary.saved
+        first, exact = _first_row(primary.grid, history), paint.EXACT_HISTORY if history is None else 0
+        out += paint.rows(primary.grid, first, emulator.size[1], exact) + primary.saved
     if emulator.title:
         out += paint.title(emulator.title)
     return out + paint.finish(emulator.grid, alternate, modes)

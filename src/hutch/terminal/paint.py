@@ -110,10 +110,10 @@ def draw(glyphs: Sequence[Glyph], *, links: bool = True) -> bytes:
     return "".join(out).encode(errors="replace")
 
 
-def old_rows(grid: Grid, first: int, *, unwrap: bool) -> tuple[bytes, int]:
+def old_rows(grid: Grid, first: int, *, unwrap: bool, exact: int = EXACT_HISTORY) -> tuple[bytes, int]:
     """History from `first` on, each line ended by CRLF, and the row at which exact painting takes over."""
-    stop = max(first, -EXACT_HISTORY)
-    while stop > max(first, -2 * EXACT_HISTORY) and grid.wrapped(stop - 1):
+    stop = max(first, -exact)
+    while stop > max(first, -exact - EXACT_HISTORY) and grid.wrapped(stop - 1):
         stop -= 1
     if stop == first:
         return b"", stop
@@ -124,11 +124,11 @@ def old_rows(grid: Grid, first: int, *, unwrap: bool) -> tuple[bytes, int]:
     return lines + b"\r\n" * (stop - first - used), stop
 
 
-def rows(grid: Grid, first: int, stop: int) -> bytes:
+def rows(grid: Grid, first: int, stop: int, exact_history: int = EXACT_HISTORY) -> bytes:
     """Rows from `first` up to `stop`, from the cursor on. Wrapped lines wrap again, so that they reflow."""
     if first >= stop:
         return b""
-    old, first = old_rows(grid, first, unwrap=True)
+    old, first = old_rows(grid, first, unwrap=True, exact=exact_history)
     out, continued = [old], False
     exact = [grid.row(y) for y in range(first, stop)]
     for index, glyphs in enumerate(exact):
