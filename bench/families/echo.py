@@ -15,7 +15,7 @@ from bench.viewer import Viewer, attached
 _KEYS_PER_ROUND = 500
 _KEYS = b"%&*+,-"  # in none of the escape sequences that a host sends, so only the echo can match
 _PAUSE = 0.002  # every process goes back to sleep, as between a person's keys; tmux sees no paste
-_TARGETS = {50: 2.5, 99: 3.0}
+_TARGETS = {50: 2.0, 99: 3.0}
 
 
 def _type(viewer: Viewer, keys: Iterator[bytes]) -> list[float]:

@@ -30,7 +30,7 @@ from hutch.wire.pulse import SEND_FLAGS
 
 __all__ = ["attaching", "has_terminal", "raw_terminal", "relaying", "terminal_size"]
 
-_RECEIVE_BYTES = 1 << 18
+_RECEIVE_BYTES = 1 << 16  # from 128 KiB on, malloc would map and unmap memory for every echoed key
 _ESCAPE_WAIT = 0.01  # for the rest of what may be the detach key
 _DETACH_WAIT = 2.0  # of silence from the keeper; then the terminal is reset blindly
 
@@ -121,8 +121,8 @@ class Attachment:
         if link in readable:
             if not (data := link.recv(_RECEIVE_BYTES)):
                 raise ConnectionResetError("the keeper closed the connection")
-            self._connection.pulse.heard()
             self._receive(data)
+            self._connection.pulse.heard()
         elif self._connection.pulse.in_doubt and not (self._leaving or self._ending or terminal.unwritten):
             self._connection.pulse.check()
 
@@ -144,8 +144,8 @@ class Attachment:
         if (data := self._terminal.read()) is None:
             self._leave(signal.SIGHUP)
         elif not self._leaving:  # after that come the key's release and mouse reports, which no shell wants
-            self._connection.pulse.doubt()  # only now, so that a terminal at rest wakes nobody
             self._type(data)
+            self._connection.pulse.doubt()  # only now, so that a terminal at rest wakes nobody
 
     def _write(self) -> None:
         if not self._terminal.write():

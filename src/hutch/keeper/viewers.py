@@ -103,7 +103,7 @@ class Viewers:
             self.leader = viewer
             self.console.emulator.adopt(viewer.profile)
             self.console.answer_queries()
-        if viewer.size and not viewer.keeps_size:
+        if viewer.size and not viewer.keeps_size and viewer.size != self.ledger.record.size:
             self.resize(viewer.size)
 
     def resize(self, size: tuple[int, int], following: "Viewer | None" = None) -> None:
@@ -267,12 +267,12 @@ class Viewer:
 
     def _type(self, data: bytes) -> None:
         pressed = self._keys.feed(data)
-        if b"\x1b[I" in data or _FOCUS_LOST in data or any(key != "passive" for key, _ in pressed):
+        typed = any(key != "passive" for key, _ in pressed)
+        if typed or b"\x1b[I" in data or _FOCUS_LOST in data:
             self.focused = not data.endswith(_FOCUS_LOST)
-        leads = self._viewers.leader is self
-        if any(key != "passive" for key, _ in pressed):
+        if typed:
             self._viewers.lead(self)
-        elif pressed and not leads and self._viewers.leader:
+        elif pressed and self._viewers.leader not in (None, self):
             return  # the focus and the mouse pointer of a terminal that only looks
         if not self._console.type(self._keys, data, pressed):
             self._viewers.ledger.notice("input was dropped: the program has not read the last 16 MiB")

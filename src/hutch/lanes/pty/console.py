@@ -119,11 +119,11 @@ class Console(Display):
 
     def type(self, reader: InputReader, data: bytes, pressed: list[tuple[Key, int]]) -> bool:
         """A person's or a script's keys, as `reader` sorted them. False if there is no room for them."""
-        self.on_keys(pressed)
         data, interrupt = split_interrupt(data, pressed)
         taken = not data or self.writer.write(reader, data, reader.in_paste)
         if interrupt:
             self.writer.interrupt(interrupt)
+        self.on_keys(pressed)  # last, so that the program is at work meanwhile
         return taken
 
     def encode(self, key: str) -> bytes:

@@ -36,6 +36,7 @@ class Writer:
         self._master, self._slave = master, slave
         self._loop = asyncio.get_running_loop()
         self._queue = bytearray()
+        self._waiting = False  # for room in the PTY
         self._written_tail = b""  # enough to find a paste marker that was cut in two
         self._paste_open = False  # as the program sees it
         self._holder: object | None = None
@@ -49,8 +50,7 @@ class Writer:
 
     def restore(self, kept: Kept) -> None:
         scatter(kept, self)
-        if self._queue:
-            self._loop.add_writer(self._master, self._drain)
+        self._wait_for_room()
 
     def write(self, source: object, data: bytes, in_paste: bool = False) -> bool:
         """`in_paste`: the source's paste is still open after `data`. False if there is no room for it."""
@@ -154,10 +154,15 @@ class Writer:
             self._paste_open = start > end
         self._written_tail = written[1 - len(PASTE_START) :]
         del self._queue[:count]
-        if self._queue:
+        self._wait_for_room()
+
+    def _wait_for_room(self) -> None:
+        """Only a change is told to the loop, for which removing nothing costs as much as a key's write."""
+        if self._queue and not self._waiting:
             self._loop.add_writer(self._master, self._drain)
-        else:
+        elif self._waiting and not self._queue:
             self._loop.remove_writer(self._master)
+        self._waiting = bool(self._queue)
 
     async def taken(self, timeout: float, give_up: Callable[[], bool] = lambda: False) -> bool:
         """Whether the program has read all that was written, within `timeout` seconds."""
