@@ -31,7 +31,7 @@ lint: $(VENV)/.installed
 bench: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	tests/rig/install
-	tests/rig/isolated $(BIN)/python -m bench
+	tests/rig/isolated $(BIN)/python -m bench $(ARGS)
 
 bench-agents: $(VENV)/.installed
 	tests/rig/install

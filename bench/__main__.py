@@ -13,9 +13,6 @@ from bench import report
 from bench.families import FAMILIES
 from bench.lab import BenchError, open_lab
 
-# One alarm bounds every wait of a family. A time-out on each would distort it: `subprocess` then polls.
-_FAMILY_SECONDS = 600
-
 
 def _parse() -> tuple[list[str], bool]:
     parser = argparse.ArgumentParser(
@@ -24,10 +21,12 @@ def _parse() -> tuple[list[str], bool]:
         epilog="names:\n" + "\n".join(f"  {name:9}{family.about}" for name, family in FAMILIES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help="what to measure (default: everything)")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="what to measure (default: all but the soak)"
+    )
     parser.add_argument("--quick", action="store_true", help="fewer rounds of the same work")
     arguments = parser.parse_args()
-    names = list(dict.fromkeys(arguments.names or FAMILIES))
+    names = list(dict.fromkeys(arguments.names or (n for n, f in FAMILIES.items() if f.by_default)))
     if unknown := [name for name in names if name not in FAMILIES]:
         parser.error(f"there is no {unknown[0]!r}; the names are {', '.join(FAMILIES)}")
     return names, arguments.quick
@@ -38,7 +37,9 @@ def _check_machine(names: list[str]) -> None:
         raise BenchError("it reads /proc, so it runs on Linux only")
     compared = [name for name in names if FAMILIES[name].needs_tmux]
     if compared and not shutil.which("tmux"):
-        others = " ".join(name for name, family in FAMILIES.items() if not family.needs_tmux)
+        others = " ".join(
+            name for name, family in FAMILIES.items() if family.by_default and not family.needs_tmux
+        )
         raise BenchError(
             f"tmux is not on the PATH, and is needed for: {', '.join(compared)}\n"
             f"install it, or run the rest with `python -m bench {others}`"
@@ -46,14 +47,15 @@ def _check_machine(names: list[str]) -> None:
 
 
 def _overdue(*_: object) -> NoReturn:
-    raise BenchError(f"it did not finish within {_FAMILY_SECONDS} s")
+    raise BenchError("it did not finish in time")
 
 
 def _measure(name: str, quick: bool) -> list[report.Row]:
     started = time.monotonic()
     print(f"{name}...", end=" ", file=sys.stderr, flush=True)
     with open_lab(quick) as lab:
-        signal.alarm(_FAMILY_SECONDS)
+        # One alarm bounds every wait. A time-out on each would distort it: `subprocess` then polls.
+        signal.alarm(FAMILIES[name].seconds)
         try:
             rows = list(FAMILIES[name].measure(lab))
         finally:

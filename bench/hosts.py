@@ -1,9 +1,11 @@
 """The two contenders behind one face: a program kept running in a terminal of the same size."""
 
 import contextlib
+import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +57,11 @@ def in_tmux(lab: Lab, command: Sequence[str], socket: Path | None = None) -> Ite
         yield Hosted(int(pid), [*tmux, "attach"])
     finally:
         subprocess.run([*tmux, "kill-server"], capture_output=True, check=False)
+
+
+def start_cats(count: int) -> list[hutch.Session]:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return list(pool.map(hutch.run, [["cat"]] * count))
 
 
 def let_settle() -> None:

@@ -1,5 +1,6 @@
 """What Linux knows about a process and the machine."""
 
+import os
 import time
 from pathlib import Path
 
@@ -23,6 +24,11 @@ def private_mib(pid: int) -> float:
     return _mib(f"/proc/{pid}/smaps_rollup", "Private_Clean", "Private_Dirty")
 
 
+def anonymous_mib(pid: int) -> float:
+    """Unlike private memory, it does not change when another process maps the same library."""
+    return _mib(f"/proc/{pid}/status", "RssAnon")
+
+
 def rss_mib(pid: int) -> float:
     return _mib(f"/proc/{pid}/smaps_rollup", "Rss")
 
@@ -44,3 +50,12 @@ def cpu_model() -> str:
 
 def memory_gib() -> float:
     return _mib("/proc/meminfo", "MemTotal") / 1024
+
+
+def descriptors(pid: int) -> int:
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def bytes_read() -> int:
+    """By this process, so far."""
+    return int(_fields("/proc/self/io")["rchar"])

@@ -3,7 +3,22 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from bench.families import acp, crowd, echo, flood, hosts, listing, memory, reload, screen, start, status, web
+from bench.families import (
+    acp,
+    crowd,
+    echo,
+    flood,
+    hosts,
+    listing,
+    memory,
+    reload,
+    scale,
+    screen,
+    soak,
+    start,
+    status,
+    web,
+)
 from bench.lab import Lab
 from bench.report import Row
 
@@ -13,6 +28,8 @@ class Family:
     measure: Callable[[Lab], Iterable[Row]]
     about: str
     needs_tmux: bool = False
+    seconds: int = 600  # after which it has failed
+    by_default: bool = True
 
 
 FAMILIES = {
@@ -30,4 +47,11 @@ FAMILIES = {
     ),
     "crowd": Family(crowd.measure, "200 sessions prompted from one asyncio program, every reply checked"),
     "acp": Family(acp.measure, "the acp lane, against acpx; only under tests/rig/isolated"),
+    "scale": Family(scale.measure, "50 and 500 sessions; 100,000 and 1,000,000 events. It needs 8 GiB"),
+    "soak": Family(
+        soak.measure,
+        "memory and descriptors over 20 minutes; only by name",
+        seconds=soak.SECONDS + 300,
+        by_default=False,
+    ),
 }

@@ -1,27 +1,20 @@
 """`hutch ls`, and what a crowd of live sessions adds to it."""
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
-import hutch
+from bench.hosts import start_cats
 from bench.lab import HUTCH, Lab, take_turns, time_command, time_python
 from bench.report import Row, median_ms, paired_ratio
 
 _CROWD = 200
 
 
-def _start(count: int) -> None:
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(hutch.run, [["cat"]] * count))
-
-
 def measure(lab: Lab) -> Iterator[Row]:
     # Two homes at once, so that the two listings can take turns.
     with lab.home() as small:
-        _start(1)
+        start_cats(1)
         with lab.home() as large:
-            _start(1 + _CROWD)
+            start_cats(1 + _CROWD)
             python, one, many = take_turns(
                 lab.rounds(31, quick=7),
                 time_python,

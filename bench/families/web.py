@@ -1,35 +1,20 @@
 """`hutch serve` with a crowd of sessions: how soon a watcher hears of a change, and what idling costs."""
 
-import contextlib
 import http.client
 import json
 import os
-import subprocess
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import hutch
 from bench import procfs
-from bench.lab import HUTCH, BenchError, Lab
+from bench.hosts import start_cats
+from bench.lab import BenchError, Lab
 from bench.report import Row, median_ms, percentile
+from bench.server import serving
 
 _CROWD = 200
 _PAUSE = 0.01  # so that each change finds the server asleep
-_PATIENCE = 30.0
-
-
-@contextlib.contextmanager
-def _watching() -> Iterator[tuple[int, http.client.HTTPResponse]]:
-    """The server's pid, and its /api/watch."""
-    server = json.loads(subprocess.check_output([HUTCH, "serve", "-d", "--json", "--listen", "127.0.0.1:0"]))
-    link = http.client.HTTPConnection(server["url"].removeprefix("http://"), timeout=_PATIENCE)
-    try:
-        link.request("GET", "/api/watch", headers={"Authorization": f"Bearer {server['token']}"})
-        yield server["pid"], link.getresponse()
-    finally:
-        link.close()
-        subprocess.check_output([HUTCH, "serve", "--stop", "--json"])
 
 
 def _next(stream: http.client.HTTPResponse, name: str) -> dict[str, object]:
@@ -55,16 +40,15 @@ def _delay(stream: http.client.HTTPResponse, record: hutch.Record, state: str) -
 
 def measure(lab: Lab) -> Iterator[Row]:
     with lab.home():
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            records = [session.record() for session in pool.map(hutch.run, [["cat"]] * _CROWD)]
-        with _watching() as (pid, stream):
+        records = [session.record() for session in start_cats(_CROWD)]
+        with serving() as server, server.get("/api/watch") as stream:
             _next(stream, "sessions")
             states = ("working", "idle") * lab.rounds(3, quick=1)
             delays = [_delay(stream, record, state) for state in states for record in records]
             idle = lab.rounds(60, quick=10)  # seconds: whole numbers of the server's sweeps
-            before = procfs.cpu_seconds(pid)
+            before = procfs.cpu_seconds(server.pid)
             time.sleep(idle)
-            used, memory = procfs.cpu_seconds(pid) - before, procfs.rss_mib(pid)
+            used, memory = procfs.cpu_seconds(server.pid) - before, procfs.rss_mib(server.pid)
     yield Row(
         f"Change of state to `/api/watch`, p95, {_CROWD} sessions",
         percentile(delays, 95) * 1000,
