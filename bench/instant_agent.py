@@ -1,6 +1,7 @@
 """An ACP agent that answers at once.
 
-A prompt that is a number asks for that many chunks. Any other is sent back, signed.
+A prompt that is a number asks for that many chunks, and `think N` for that many thoughts, each of which is
+an event of its own. Any other is sent back, signed.
 """
 
 import json
@@ -29,12 +30,14 @@ def _answer(method: str, params: Any) -> dict[str, Any]:
         return {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}
     if method != "session/prompt":
         return {"sessionId": _SESSION}
-    update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "@"}}
+    asked = params["prompt"][0]["text"]
+    prompt = asked.removeprefix("think ")
+    kind = "agent_message_chunk" if prompt == asked else "agent_thought_chunk"
+    update = {"sessionUpdate": kind, "content": {"type": "text", "text": "@"}}
     # Encoded once, or this program would be the slowest part of the flood.
     before, after = _line(method="session/update", params={"sessionId": _SESSION, "update": update}).split(
         "@"
     )
-    prompt = params["prompt"][0]["text"]
     texts = chunks(int(prompt)) if prompt.isdigit() else [signed(prompt, os.environ["HUTCH_SESSION"])]
     sys.stdout.write("".join(before + text + after for text in texts))
     return {"stopReason": "end_turn"}

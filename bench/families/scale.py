@@ -58,7 +58,7 @@ def _journal(lab: Lab, count: int) -> tuple[Costs, int]:
     with lab.home():
         session = hutch.run(instant_agent.COMMAND, lane="acp", cwd=lab.directory)
         session.wait("idle")
-        writing = time_call(lambda: session.send(str(count)).result())
+        writing = time_call(lambda: session.send(f"think {count}").wait())
         keeper = procfs.peak_rss_mib(session.record().keeper_pid)
         reading, reader = _read_all(session, count)
         before = procfs.bytes_read()
