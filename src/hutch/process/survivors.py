@@ -2,7 +2,9 @@
 
 import os
 import signal
+import threading
 import time
+from collections.abc import Iterator
 
 from hutch.system import host
 
@@ -10,12 +12,43 @@ KILL_WAIT = 5.0  # SIGKILL takes longer only in a hung system call, or is not al
 _LOOK_AGAIN = 0.01  # they are not our children, so nothing tells us when they end
 
 
+class _Census:
+    """The marks in use. Threads that ask at once share a search, or `stop --all` would be quadratic."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._searches = 0  # that have begun
+        self._found: set[int | None] | None = None
+
+    def has(self, mark: int) -> bool:
+        """By a search that began after the question."""
+        asked_at = self._searches
+        with self._lock:
+            if self._searches == asked_at:
+                self._searches += 1
+                self._found = None  # should the search be interrupted
+                # Twice, because one scan can miss a process that forks and exits while it runs.
+                self._found = {found for _ in range(2) for _, found in host.marks()}
+            return self._found is None or mark in self._found
+
+
+_census = _Census()
+
+
+def _marked(mark: int) -> Iterator[int]:
+    for pid, found in host.marks():
+        if found == mark and pid != os.getpid() and host.start_time(pid) is not None:
+            yield pid
+
+
 def find(mark: int) -> list[int]:
-    return [pid for pid in host.marked(mark) if pid != os.getpid()]
+    return list(_marked(mark))
 
 
 def end(mark: int, grace: float) -> list[int]:
     """Ask, wait up to `grace` seconds, then kill. Returns the pids that could not be ended."""
+    if not _census.has(mark):
+        return []
     for pid in find(mark):
         for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGCONT):
             host.signal_marked(pid, mark, number)
@@ -23,17 +56,15 @@ def end(mark: int, grace: float) -> list[int]:
     while time.monotonic() < deadline and find(mark):
         time.sleep(_LOOK_AGAIN)
     deadline = time.monotonic() + KILL_WAIT
-    # Twice, because one scan can miss a process that forks and exits while it runs.
-    while (left := _kill(mark) or _kill(mark)) and time.monotonic() < deadline:
+    while (left := kill(mark) or kill(mark)) and time.monotonic() < deadline:  # twice, as in the census
         time.sleep(_LOOK_AGAIN)
     return left
 
 
-def _kill(mark: int) -> list[int]:
+def kill(mark: int) -> list[int]:
     """Each is killed as it is found: by the end of the search it may have handed over to a child."""
     found = []
-    for pid in host.marked(mark):
-        if pid != os.getpid():
-            host.signal_marked(pid, mark, signal.SIGKILL)
-            found.append(pid)
+    for pid in _marked(mark):
+        host.signal_marked(pid, mark, signal.SIGKILL)
+        found.append(pid)
     return found

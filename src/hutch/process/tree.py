@@ -6,7 +6,7 @@ import os
 import signal
 from collections.abc import Iterable
 
-from hutch.process.survivors import KILL_WAIT
+from hutch.process import survivors
 from hutch.system import host
 
 
@@ -89,15 +89,14 @@ class Tree:
     async def kill(self) -> list[int]:
         """One pass over the tree loses to a process that keeps forking. This loop cannot: each death hands
         the orphans to us, and it ends only when no child is left."""
-        deadline = asyncio.get_running_loop().time() + KILL_WAIT
+        deadline = asyncio.get_running_loop().time() + survivors.KILL_WAIT
         self.signal_group(signal.SIGKILL)
         while members := self._members():
             _signal(members, signal.SIGKILL)
             if not await self._wait_for_change(deadline):
                 break
         if self._mark is not None and not host.ADOPTS_ORPHANS:
-            for pid in host.marked(self._mark):
-                host.signal_marked(pid, self._mark, signal.SIGKILL)
+            survivors.kill(self._mark)
         if self.leader is not None and self.leader_exited.is_set():
             self.status = os.waitstatus_to_exitcode(os.waitpid(self.leader, 0)[1])
             self.leader = None

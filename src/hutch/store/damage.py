@@ -5,17 +5,21 @@ import re
 from hutch.model.errors import HutchError
 
 # Found in the text, since it may not be JSON any more. Every format keeps these keys, in this order.
-_NAME = rb'"id":\s*"%s",\s*"name":\s*"([A-Za-z0-9][A-Za-z0-9._-]{0,63})"'
+_NAME = rb'"id":\s*"(\w+)",\s*"name":\s*"([A-Za-z0-9][A-Za-z0-9._-]{0,63})"'
 _MARK = rb'"boot":\s*"([\w/.:-]+)",\s*"started":\s*\w+,\s*"mark":\s*(\d{1,20})\D'
+
+
+def name_in(content: bytes, session_id: str) -> str | None:
+    named = re.search(_NAME, content)
+    return named[2].decode() if named and named[1].decode() == session_id else None
 
 
 class Unreadable(HutchError):
     """`name`, `boot` and `mark` are None where the record no longer shows them."""
 
     def __init__(self, session_id: str, path: str, cause: str, content: bytes, newer: bool) -> None:
-        named = re.search(_NAME % re.escape(session_id.encode(errors="replace")), content)
         marked = re.search(_MARK, content)
-        self.name = named[1].decode() if named else None
+        self.name = name_in(content, session_id)
         self.boot: str | None = marked[1].decode() if marked else None
         self.mark: int | None = int(marked[2]) if marked else None
         self.newer = newer

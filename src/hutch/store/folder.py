@@ -14,7 +14,7 @@ from hutch.model.errors import HutchError
 from hutch.model.limits import clamp_size
 from hutch.model.records import ENDED, Record, timestamp
 from hutch.store import files
-from hutch.store.damage import Unreadable
+from hutch.store.damage import Unreadable, name_in
 
 CAST = "output.cast"
 
@@ -95,6 +95,13 @@ class Folder:
         if stored.record.state == "lost":  # or the first probe came before a new keeper had taken its lock
             stored = self._load(self._is_held())[0]
         return stored
+
+    def peek_name(self) -> str | None:
+        """For a search by name, at a fraction of the cost of `read`. None if only `read` can tell."""
+        try:
+            return name_in(files.read_replaced(self._record)[0], self.id)
+        except OSError:
+            return None
 
     def _is_held(self) -> bool:
         try:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from hutch.model.errors import HutchError
 from hutch.store import files
@@ -47,14 +47,7 @@ class Home:
 
     def read_all(self) -> Iterator[tuple[Folder, Stored | Unreadable]]:
         """Every session, with those that are staged or cannot be read."""
-        for folder in self.folders():
-            try:
-                if folder.id.isalnum():
-                    yield folder, folder.read()
-            except (FileNotFoundError, NotADirectoryError):
-                pass  # being made or removed just now
-            except Unreadable as error:
-                yield folder, error
+        return _read(self.folders())
 
     def scan(self, on_damage: Callable[[HutchError], None] | None = None) -> list[tuple[Folder, Stored]]:
         """Every committed session. One that cannot be read harms no other.
@@ -77,7 +70,10 @@ class Home:
         It may be one that cannot be read: reading it says why, and `rm --force` can reach it.
         """
         by_prefix, damaged = [], []
-        for folder, stored in self.read_all():
+        likely = (
+            f for f in self.folders() if f.id.startswith(reference) or f.peek_name() in (reference, None)
+        )
+        for folder, stored in _read(likely):
             if isinstance(stored, Stored) and stored.staged:
                 continue
             if (name := _name(folder, stored)) == reference:
@@ -115,7 +111,10 @@ class Home:
             return files.is_locked(self.names_lock)
 
     def _names(self) -> dict[str, str]:
-        return {_name(folder, stored): folder.id for folder, stored in self.read_all()}
+        peeked = {folder: folder.peek_name() for folder in self.folders()}
+        unclear = _read(folder for folder, name in peeked.items() if name is None)
+        names = {name: folder.id for folder, name in peeked.items() if name}
+        return names | {_name(folder, stored): folder.id for folder, stored in unclear}
 
     def check_free(self, name: str, for_id: str | None = None) -> None:
         if self._names().get(name, for_id) != for_id:
@@ -138,7 +137,7 @@ class Home:
         """What killed starts and removals left behind. Only meaningful under `naming`."""
         for folder in self.folders():
             try:
-                if not os.path.isdir(folder.path) or files.is_locked(folder.lock):
+                if files.is_locked(folder.lock) or not os.path.isdir(folder.path):
                     continue
                 if folder.id.endswith(_REMOVED):
                     yield folder, None
@@ -149,6 +148,17 @@ class Home:
                     yield folder, None
             except (HutchError, OSError):
                 pass  # damaged or newer: not ours to delete
+
+
+def _read(folders: Iterable[Folder]) -> Iterator[tuple[Folder, Stored | Unreadable]]:
+    for folder in folders:
+        try:
+            if folder.id.isalnum():
+                yield folder, folder.read()
+        except (FileNotFoundError, NotADirectoryError):
+            pass  # being made or removed just now
+        except Unreadable as error:
+            yield folder, error
 
 
 def _name(folder: Folder, stored: Stored | Unreadable) -> str:

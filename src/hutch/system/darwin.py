@@ -144,8 +144,8 @@ def is_keeper(pid: int) -> bool:
     return not {"hutch-keeper", "hutch-server"}.isdisjoint(command_line(pid))
 
 
-def marked(mark: int) -> Iterator[int]:
-    return (pid for pid in psutil.pids() if mark_of(pid) == mark and start_time(pid) is not None)
+def marks() -> Iterator[tuple[int, int | None]]:
+    return ((pid, mark_of(pid)) for pid in psutil.pids())
 
 
 def signal_marked(pid: int, mark: int, number: int) -> None:

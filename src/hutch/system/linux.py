@@ -195,8 +195,8 @@ def is_keeper(pid: int) -> bool:
     return mark is not None and mark % (1 << _PID_BITS) == pid
 
 
-def marked(mark: int) -> Iterator[int]:
-    """Live processes with this mark, each as soon as it is seen.
+def marks() -> Iterator[tuple[int, int | None]]:
+    """Every process with its mark, each as soon as it is seen.
 
     One that forks and exits is gone before its turn comes, so /proc is listed until nothing in it is new.
     """
@@ -206,8 +206,7 @@ def marked(mark: int) -> Iterator[int]:
             return
         seen |= new
         for pid in sorted(new, reverse=True):
-            if mark_of(pid) == mark and start_time(pid) is not None:
-                yield pid
+            yield pid, mark_of(pid)
 
 
 def signal_marked(pid: int, mark: int, number: int) -> None:
