@@ -100,6 +100,22 @@ def test_a_saved_screen_is_restored(seed):
     assert restored.text(history=999) == emulator.text(history=999)
 
 
+def test_a_save_with_part_of_the_history_keeps_every_row_in_its_place():
+    for seed in range(200):
+        emulator = fed(program(seed, 120))
+        restored = restore(save(emulator, history=999), *emulator.size)
+        assert restored.text(history=999) == emulator.text(history=999), seed
+        assert state(restored) == state(restore(save(emulator), *emulator.size)), seed
+
+
+@pytest.mark.parametrize("history", [None, 999])
+def test_saved_history_keeps_its_styles_and_lends_none_to_the_screen(history):
+    emulator = fed(b"\x1b[1;31m" + (b"x" * 30 + b"\r\n") * 150 + b"\x1b[m" + numbers(1, 5))
+    restored = restore(save(emulator, history), *emulator.size)
+    every = range(-300, 6)
+    assert [restored.grid.row(y) for y in every] == [emulator.grid.row(y) for y in every]
+
+
 def test_saving_can_limit_the_history():
     assert lines(restore(save(fed(numbers(1, 500)), history=2), 20, 6)) == [str(n) for n in range(494, 501)]
 

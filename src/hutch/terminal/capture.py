@@ -22,14 +22,17 @@ def capture(emulator: Emulator, *, history: int = 0, ansi: bool = False, cells: 
 def save(emulator: Emulator, history: int | None = None) -> bytes:
     """Both screens, the modes and `history` rows (None for all), as bytes for a new terminal of that size.
 
-    A part of the history is wanted after every burst of output, so all of it is painted the fast way.
+    A part of the history is wanted after every burst of output, so all of it is painted the fast way. That is
+    only ever read at this size, so its lines are not joined: the library would move text past an erased row.
     """
     modes = emulator.modes()
     primary, alternate = paint.pages(emulator.grid, history=history != 0)
     out = change(Modes(), paint.under(modes))
     if primary is not None:
-        first, exact = _first_row(primary.grid, history), paint.EXACT_HISTORY if history is None else 0
-        out += paint.rows(primary.grid, first, emulator.size[1], exact) + primary.saved
+        old, first = b"", _first_row(primary.grid, history)
+        if history is not None:
+            old, first = paint.old_rows(primary.grid, first, unwrap=False, exact=0)
+        out += old + paint.rows(primary.grid, first, emulator.size[1]) + primary.saved
     if emulator.title:
         out += paint.title(emulator.title)
     return out + paint.finish(emulator.grid, alternate, modes)

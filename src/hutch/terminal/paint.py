@@ -124,11 +124,11 @@ def old_rows(grid: Grid, first: int, *, unwrap: bool, exact: int = EXACT_HISTORY
     return lines + b"\r\n" * (stop - first - used), stop
 
 
-def rows(grid: Grid, first: int, stop: int, exact_history: int = EXACT_HISTORY) -> bytes:
+def rows(grid: Grid, first: int, stop: int) -> bytes:
     """Rows from `first` up to `stop`, from the cursor on. Wrapped lines wrap again, so that they reflow."""
     if first >= stop:
         return b""
-    old, first = old_rows(grid, first, unwrap=True, exact=exact_history)
+    old, first = old_rows(grid, first, unwrap=True)
     out, continued = [old], False
     exact = [grid.row(y) for y in range(first, stop)]
     for index, glyphs in enumerate(exact):
