@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hutch.agents import reports
+from hutch.agents import messages, reports
 from hutch.model.errors import HutchError
 from tests.agents.support import SHIPPED, quick
 
@@ -22,7 +22,7 @@ JSON = st.recursive(
     [("a.0.b", 1), ("a.*.b", [1, 2]), ("a.9", None), ("a.b", None), ("text.*.b", "plain"), ("x.y", None)],
 )
 def test_dig(path, found):
-    assert reports.dig({"a": [{"b": 1}, {}, {"b": 2}], "text": "plain"}, path) == found
+    assert messages.dig({"a": [{"b": 1}, {}, {"b": 2}], "text": "plain"}, path) == found
 
 
 def test_only_a_question_tool_has_choices():

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from hutch.agents import reports, validation
+from hutch.agents import messages, validation
 from hutch.keeper import ledger
 from hutch.lanes.pty import watch
 from hutch.lanes.structured import base
@@ -26,7 +26,7 @@ ROWS = {
     "Status reports in the output": [watch.REPORTS_A_SECOND, watch.REPORT_BURST],
     "Reports on the callback socket": [limits.REPORTS_A_SECOND],
     "Previews, artifacts, quotas": [limits.NOTES, limits.NOTE_LENGTH],
-    "A tool's input": [reports.INPUT_LENGTH, reports._INPUT_DEPTH],
+    "A tool's input": [messages.INPUT_LENGTH, messages._INPUT_DEPTH],
     "Notices": [ledger.NOTICES_A_MINUTE],
     "The journal": [journal.SEGMENTS, journal.SEGMENT_BYTES],
     "Events that wait": [journal.UNWRITTEN_BYTES, 2 * journal.UNWRITTEN_BYTES],

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from hutch.agents.card import Card, Launch
 from hutch.agents.catalog import program_index
-from hutch.agents.reports import expand
+from hutch.agents.messages import expand
 
 
 def _split(card: Card, command: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -1,10 +1,34 @@
 """Finds things in an agent's JSON messages by a card's rules, and fills in a card's templates."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from hutch.agents.protocols import Line, Where
-from hutch.agents.reports import dig, expand
+from hutch.model import codec
+from hutch.model.text import shorten
+
+# A tool's input goes into the journal, and into the record that every listing reads.
+INPUT_LENGTH = 256 * 1024
+_INPUT_DEPTH = 32  # what only just decodes here would not, once it is inside a record
+_INPUT_FIELDS = 64
+_ID_LENGTH = 200
+
+
+def dig(value: Any, path: str) -> Any:
+    """The value at a dotted path, or None. A number indexes a list, and `*` maps over it."""
+    keys = path.split(".")
+    for position, key in enumerate(keys):
+        if isinstance(value, list) and key == "*":
+            rest = ".".join(keys[position + 1 :])
+            return [found for item in value if (found := dig(item, rest) if rest else item) is not None]
+        if isinstance(value, list) and key.isdecimal():
+            value = value[int(key)] if int(key) < len(value) else None
+        elif key == "*":  # where one text stands in place of a list of parts
+            return value if isinstance(value, str) else None
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def meets(message: Any, where: Where | None) -> bool:
@@ -35,6 +59,39 @@ def total(message: Any, paths: list[str]) -> float | None:
 
 def count(message: Any, paths: list[str]) -> int | None:
     return None if (found := total(message, paths)) is None else int(found)
+
+
+def bounded(value: Any) -> Any:
+    """A tool's input, on any lane. Each field is shortened alone, so that a diff cannot hide its path."""
+    value = _pruned(value, _INPUT_DEPTH)
+    if len(whole := codec.as_text(value)) <= INPUT_LENGTH:
+        return value
+    if not isinstance(value, dict) or len(value) > _INPUT_FIELDS or sum(map(len, value)) > INPUT_LENGTH // 8:
+        return shorten(whole, INPUT_LENGTH)
+    share = INPUT_LENGTH // len(value)
+    return {
+        key: item if len(text := codec.as_text(item)) <= share else shorten(text, share)
+        for key, item in value.items()
+    }
+
+
+def _pruned(value: Any, depth: int) -> Any:
+    if not isinstance(value, dict | list):
+        return value
+    if not depth:
+        return "... [shortened: nested too deeply]"
+    if isinstance(value, list):
+        return [_pruned(item, depth - 1) for item in value]
+    return {key: _pruned(item, depth - 1) for key, item in value.items()}
+
+
+def is_id(text: object) -> bool:
+    return isinstance(text, str) and len(text) <= _ID_LENGTH and bool(re.fullmatch(r"\w[\w.:@+-]*", text))
+
+
+def expand(template: str, values: Mapping[str, str]) -> str:
+    """Fill in `{name}` for the given names, once: what is filled in is never expanded again."""
+    return re.sub(r"\{(\w+)\}", lambda match: values.get(match[1], match[0]), template)
 
 
 def fill(template: Any, values: Mapping[str, str]) -> Any:

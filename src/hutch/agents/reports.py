@@ -1,23 +1,16 @@
 """Reads a hook's payload by a card's rules, and words the decision that a held hook prints."""
 
-import re
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from hutch.agents.card import Hooks, Meaning
+from hutch.agents.messages import bounded, dig, expand, is_id
 from hutch.model import codec
 from hutch.model.errors import HutchError
 from hutch.model.records import Usage
-from hutch.model.text import shorten
 
-# A tool's input goes into the journal, and into the record that every listing reads.
-INPUT_LENGTH = 256 * 1024
-_INPUT_DEPTH = 32  # what only just decodes here would not, once it is inside a record
-_INPUT_FIELDS = 64
-_ID_LENGTH = 200
 _CURE = "compare the hook's payload with the card's `hooks` table"
 
 
@@ -41,22 +34,6 @@ class Report(Struct, frozen=True, kw_only=True):
     usage: Usage | None = None
 
 
-def dig(value: Any, path: str) -> Any:
-    """The value at a dotted path, or None. A number indexes a list, and `*` maps over it."""
-    keys = path.split(".")
-    for position, key in enumerate(keys):
-        if isinstance(value, list) and key == "*":
-            rest = ".".join(keys[position + 1 :])
-            return [found for item in value if (found := dig(item, rest) if rest else item) is not None]
-        if isinstance(value, list) and key.isdecimal():
-            value = value[int(key)] if int(key) < len(value) else None
-        elif key == "*":  # where one text stands in place of a list of parts
-            return value if isinstance(value, str) else None
-        else:
-            value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def read(hooks: Hooks, payload: dict[str, Any]) -> Report:
     paths = msgspec.structs.asdict(hooks.fields)
     found = {name: value for name, path in paths.items() if (value := dig(payload, path)) is not None}
@@ -75,43 +52,6 @@ def read(hooks: Hooks, payload: dict[str, Any]) -> Report:
     if report.conversation and not is_id(report.conversation):
         raise HutchError("protocol", f"{report.conversation!r:.80} is no conversation id", _CURE)
     return msgspec.structs.replace(report, is_question=is_question, input=bounded(report.input))
-
-
-def bounded(value: Any) -> Any:
-    """A tool's input, on any lane. Each field is shortened alone, so that a diff cannot hide its path."""
-    value = _pruned(value, _INPUT_DEPTH)
-    if len(whole := _as_text(value)) <= INPUT_LENGTH:
-        return value
-    if not isinstance(value, dict) or len(value) > _INPUT_FIELDS or sum(map(len, value)) > INPUT_LENGTH // 8:
-        return shorten(whole, INPUT_LENGTH)
-    share = INPUT_LENGTH // len(value)
-    return {
-        key: item if len(text := _as_text(item)) <= share else shorten(text, share)
-        for key, item in value.items()
-    }
-
-
-def _pruned(value: Any, depth: int) -> Any:
-    if not isinstance(value, dict | list):
-        return value
-    if not depth:
-        return "... [shortened: nested too deeply]"
-    if isinstance(value, list):
-        return [_pruned(item, depth - 1) for item in value]
-    return {key: _pruned(item, depth - 1) for key, item in value.items()}
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else codec.encode(value).decode()
-
-
-def is_id(text: object) -> bool:
-    return isinstance(text, str) and len(text) <= _ID_LENGTH and bool(re.fullmatch(r"\w[\w.:@+-]*", text))
-
-
-def expand(template: str, values: Mapping[str, str]) -> str:
-    """Fill in `{name}` for the given names, once: what is filled in is never expanded again."""
-    return re.sub(r"\{(\w+)\}", lambda match: values.get(match[1], match[0]), template)
 
 
 def decision(hooks: Hooks, allowed: bool, message: str | None) -> str:

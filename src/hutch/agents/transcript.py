@@ -8,8 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from hutch.agents import card
-from hutch.agents.messages import count, meets, number, text, value
-from hutch.agents.reports import dig, expand, is_id
+from hutch.agents.messages import count, dig, expand, is_id, meets, number, text, value
 from hutch.model import codec
 from hutch.model.kept import gather, scatter
 from hutch.model.limits import MIB

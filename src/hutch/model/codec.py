@@ -22,6 +22,11 @@ def encode(value: object) -> bytes:
         return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
 
 
+def as_text(value: object) -> str:
+    """A string as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else encode(value).decode()
+
+
 def decode(data: bytes) -> Any:
     """Plain values. Raises ValueError for what is not JSON."""
     try:

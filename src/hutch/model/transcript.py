@@ -13,7 +13,7 @@ _LINE_LENGTH = 300
 
 
 def _brief(value: object) -> str:
-    return one_line(shorten(value if isinstance(value, str) else codec.encode(value).decode(), _LINE_LENGTH))
+    return one_line(shorten(codec.as_text(value), _LINE_LENGTH))
 
 
 class Transcript:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 import hutch.hook
 from hutch.agents.card import Hooks
-from hutch.agents.reports import expand
+from hutch.agents.messages import expand
 from hutch.model import codec
 from hutch.store import files
 from hutch.system import host

@@ -10,8 +10,8 @@ import msgspec
 
 from hutch.agents import messages
 from hutch.agents.card import Card
+from hutch.agents.messages import dig
 from hutch.agents.protocols import Acp
-from hutch.agents.reports import dig
 from hutch.lanes.base import Outcome, Question, Reporter
 from hutch.lanes.structured.server import Refused, ServerLane, Stdio
 from hutch.model.build import VERSION

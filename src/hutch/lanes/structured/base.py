@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from hutch.agents import failures
 from hutch.agents.card import Card
-from hutch.agents.reports import bounded
+from hutch.agents.messages import bounded
 from hutch.lanes.base import Obstacle, Outcome, Question, Reporter
 from hutch.model import codec
 from hutch.model.errors import HutchError

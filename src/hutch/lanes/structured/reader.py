@@ -3,8 +3,8 @@
 from typing import Any
 
 from hutch.agents import messages
+from hutch.agents.messages import dig, is_id
 from hutch.agents.protocols import Reading
-from hutch.agents.reports import dig, is_id
 from hutch.lanes.base import Outcome
 from hutch.lanes.structured.base import StructuredLane
 from hutch.model.records import Usage

@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from hutch.agents import messages
 from hutch.agents.card import Card
+from hutch.agents.messages import dig
 from hutch.agents.protocols import Asked, Call, Rpc
-from hutch.agents.reports import dig
 from hutch.lanes.base import Obstacle, Outcome, Question, Reporter
 from hutch.lanes.structured.reader import Reader
 from hutch.lanes.structured.server import Refused, ServerLane, Stdio
