@@ -8,6 +8,7 @@ import struct
 from hutch.model import codec
 from hutch.model.errors import HutchError
 from hutch.terminal import keyboard, keys, queries, status
+from hutch.terminal.detach import DetachScanner
 from hutch.terminal.emulator import Emulator
 from hutch.wire import messages
 from hutch.wire.framing import FrameReader, LineReader
@@ -120,7 +121,7 @@ def key_names(data):
         assert sent and not reader.in_paste
         assert not flags or [count for _, count in pressed] == [1]
         try:
-            scanner = keyboard.DetachScanner(name)
+            scanner = DetachScanner(name)
         except ValueError:
             continue
         assert scanner.feed(b"a" + sent) == (b"a", True)
@@ -130,7 +131,7 @@ def detach(data):
     """All before the key is forwarded unchanged, wherever the reads fall."""
     results = set()
     for chunks in cuts(data):
-        scanner, forwarded, found = keyboard.DetachScanner(), b"", False
+        scanner, forwarded, found = DetachScanner(), b"", False
         for chunk in chunks:
             passed, found = scanner.feed(chunk)
             forwarded += passed

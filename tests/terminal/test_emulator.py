@@ -123,7 +123,7 @@ def test_saving_can_limit_the_history():
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        ("keys keyboard modes profile queries", "_cffi_backend"),
+        ("detach keys keyboard modes probe profile queries", "_cffi_backend"),
         ("capture mirror", "pyghostty cffi pycparser hashlib ssl dataclasses importlib.metadata"),
     ],
 )

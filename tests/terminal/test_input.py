@@ -3,9 +3,11 @@
 import msgspec
 import pytest
 
-from hutch.terminal.keyboard import DetachScanner, InputReader
+from hutch.terminal.detach import DetachScanner
+from hutch.terminal.keyboard import InputReader
 from hutch.terminal.keys import check_key, encode_key
-from hutch.terminal.profile import PROBE, ProbeReader, Profile
+from hutch.terminal.probe import PROBE, ProbeReader
+from hutch.terminal.profile import Profile
 from tests.terminal.support import fed, splits
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from hutch.terminal.mirror import Mirror
 from hutch.terminal.modes import BLIND_RESET
-from hutch.terminal.profile import PROBE, ProbeReader
+from hutch.terminal.probe import PROBE, ProbeReader
 from tests.terminal.support import fed, numbers
 
 pytestmark = pytest.mark.skipif(shutil.which("tmux") is None, reason="tmux is not installed")

@@ -23,7 +23,7 @@ from hutch.model.records import ENDED, Event
 from hutch.model.text import one_line
 from hutch.model.transcript import Transcript
 from hutch.store.config import Config
-from hutch.terminal.keyboard import DetachScanner
+from hutch.terminal.detach import DetachScanner
 from hutch.wire.methods import Ending
 
 _HELP = "type a prompt and Enter; Ctrl-C interrupts the turn; "

@@ -21,7 +21,7 @@ from hutch.model import codec, limits
 from hutch.model.errors import HutchError
 from hutch.store.config import Config
 from hutch.store.files import write_all
-from hutch.terminal.keyboard import DetachScanner
+from hutch.terminal.detach import DetachScanner
 from hutch.terminal.modes import BLIND_RESET
 from hutch.wire import messages, methods
 from hutch.wire.connection import Connection

@@ -10,7 +10,7 @@ from hutch.model.records import Record
 from hutch.model.text import call_line
 from hutch.store import config
 from hutch.store.home import Home
-from hutch.terminal.keyboard import control_key
+from hutch.terminal.detach import control_key
 
 _RINGS_AT_ONCE = 3
 

@@ -14,7 +14,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hutch.model import limits
-from hutch.terminal.profile import PROBE, ProbeReader
+from hutch.terminal.probe import PROBE, ProbeReader
 
 STDIN, STDOUT = 0, 1
 LEAVE_ON = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from hutch.terminal.keys import ALT, CTRL, SHIFT, control_code, parse_key
+from hutch.terminal.keys import ALT, CTRL, SHIFT
 
 Key = Literal["text", "backspace", "enter", "escape", "interrupt", "kill", "other", "mouse", "passive"]
 
@@ -22,7 +22,7 @@ _KITTY_KEY = re.compile(
 _XTERM_KEY = re.compile(rb"\x1b\[27;([0-9]+);([0-9]+)~")
 
 
-class _Press(NamedTuple):
+class Press(NamedTuple):
     code: int
     # The key in the same place on a US keyboard, by which Ctrl-C is known under a Cyrillic layout.
     base: int
@@ -34,81 +34,19 @@ class _Press(NamedTuple):
         return self.modifiers == CTRL and code == ord(character) and not self.released
 
 
-def _press(sequence: bytes) -> _Press | None:
+def read_press(sequence: bytes) -> Press | None:
     if match := _KITTY_KEY.fullmatch(sequence):
         code, base, modifiers, event = (int(field or 0) for field in match.groups())
-        return _Press(code, base, max(modifiers - 1, 0) & ~_LOCKS, event == _RELEASE)
+        return Press(code, base, max(modifiers - 1, 0) & ~_LOCKS, event == _RELEASE)
     if match := _XTERM_KEY.fullmatch(sequence):
-        return _Press(int(match[2]), 0, max(int(match[1]) - 1, 0), False)
+        return Press(int(match[2]), 0, max(int(match[1]) - 1, 0), False)
     return None
 
 
-def _cut_paste_end(data: bytes, start: int) -> int:
+def cut_paste_end(data: bytes, start: int) -> int:
     """Where `data` ends in the first bytes of PASTE_END; its length if it does not."""
     at = data.rfind(b"\x1b", max(start, len(data) - len(PASTE_END)))
     return at if at >= 0 and PASTE_END.startswith(data[at:]) else len(data)
-
-
-_CUT_KEY = re.compile(rb"\x1b(?:\[[0-9;:]{0,%d})?\Z" % MAX_PARAMETERS)
-
-
-def control_key(key: str) -> tuple[str, bytes]:
-    """Its character and legacy code. Raises ValueError unless it is a control key that can be spared."""
-    character, modifiers = parse_key(key)
-    code = control_code(character) if len(character) == 1 and modifiers == CTRL else None
-    if code is None or code in "\x1b\r\n\t\x7f\x08\x03":
-        raise ValueError(f"{key!r} cannot be taken from programs: use a control key such as C-\\ or C-]")
-    return character, code.encode()
-
-
-class DetachScanner:
-    """Finds the detach key, or another of hutch's own, in a terminal's input. `found` is the last one."""
-
-    def __init__(self, *keys: str) -> None:
-        self._keys = {key: control_key(key) for key in keys or ["C-\\"]}
-        self.found: str | None = None
-        codes = b"".join(re.escape(code) for _, code in self._keys.values())
-        self._candidates = re.compile(rb"[%s]|\x1b\[[0-9;:]{1,%d}[u~]" % (codes, MAX_PARAMETERS))
-        self._in_paste = False
-        # The start of a sequence, and how much of it has been forwarded. It is remembered even then, so
-        # that a paste is still recognised when its marker comes slowly.
-        self._prefix = b""
-        self._forwarded = 0
-
-    @property
-    def pending(self) -> bool:
-        """Whether bytes are held that may start the key. Call `flush` if no more come soon."""
-        return len(self._prefix) > self._forwarded
-
-    def flush(self) -> bytes:
-        held, self._forwarded = self._prefix[self._forwarded :], len(self._prefix)
-        return held
-
-    def feed(self, data: bytes) -> tuple[bytes, bool]:
-        """The bytes to forward, and whether the key came after them. What follows the key is dropped."""
-        data, forwarded, at = self._prefix + data, self._forwarded, 0
-        self._prefix, self._forwarded = b"", 0
-        while True:
-            if self._in_paste:
-                end = data.find(PASTE_END, at)
-                if end < 0:
-                    self._prefix = data[_cut_paste_end(data, at) :]
-                    self._forwarded = len(self._prefix)
-                    return data[forwarded:], False
-                self._in_paste, at = False, end + len(PASTE_END)
-            match = self._candidates.search(data, at)
-            if match is None:
-                break
-            press = _press(match[0])
-            for key, (character, code) in self._keys.items():
-                if match[0] == code or (press is not None and press.is_control(character)):
-                    self.found = key
-                    return data[forwarded : match.start()], True
-            self._in_paste, at = match[0] == PASTE_START, match.end()
-        cut = _CUT_KEY.search(data, at)
-        stop = cut.start() if cut else len(data)
-        self._prefix, self._forwarded = data[stop:], max(0, forwarded - stop)
-        return data[forwarded:stop], False
 
 
 _TOKEN = re.compile(
@@ -179,7 +117,7 @@ class InputReader:
         if end >= 0:
             self.in_paste = False
             return "text", _characters(data[at:end]), end + len(PASTE_END)
-        end = _cut_paste_end(data, at)
+        end = cut_paste_end(data, at)
         self._held = data[end:]
         return "text", _characters(data[at:end]), len(data)
 
@@ -233,14 +171,14 @@ def _mouse(button: int) -> Key:
 
 
 def _csi(sequence: bytes) -> Key:
-    if press := _press(sequence):
+    if press := read_press(sequence):
         return _pressed(press)
     if mouse := _SGR_MOUSE.fullmatch(sequence):
         return "passive" if mouse[3] == b"m" else _mouse(int(mouse[2]) - (0 if mouse[1] else 32))
     return "passive" if sequence == PASTE_END or _PASSIVE.fullmatch(sequence) else "other"
 
 
-def _pressed(press: _Press) -> Key:
+def _pressed(press: Press) -> Key:
     code, modifiers = press.code, press.modifiers
     if press.released or code in _MODIFIER_KEYS:
         return "passive"
