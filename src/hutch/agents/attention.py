@@ -51,9 +51,7 @@ class Evidence(Struct, kw_only=True):
     box_at: float = NEVER  # since then the input box has been on the screen, if it is
     greeted_at: float | None = None
     interrupted_at: float = NEVER  # when a key that interrupts was last pressed
-    finished_at: float = (
-        NEVER  # when the running turn was last found to be over, in a transcript or an ending
-    )
+    finished_at: float = NEVER  # when a transcript or an ending last showed the running turn to be over
     ready_at: float | None = None  # since then its input box has been seen, or it has been at work
 
     @property

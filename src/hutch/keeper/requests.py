@@ -12,7 +12,7 @@ from hutch.model.records import Option, Request
 from hutch.wire.methods import Settle
 
 # `approve` never widens into "always".
-_KINDS = {"approve": ("allow_once",), "deny": ("reject_once",)}
+_KINDS = {"approve": "allow_once", "deny": "reject_once"}
 
 
 class Requests:
@@ -107,7 +107,7 @@ def _choose(request: Request, answer: Settle) -> Option:
         matches = [option for option in request.options if option.id == answer.choice]
         matches = matches or [option for option in request.options if option.label.casefold() == wanted]
     else:
-        matches = [option for option in request.options if option.kind in _KINDS[answer.verb]]
+        matches = [option for option in request.options if option.kind == _KINDS[answer.verb]]
     if matches:
         return matches[0]
     if not request.options:

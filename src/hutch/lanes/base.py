@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from hutch.model.records import Option, Quota, TurnError, Usage
 
+ALLOW = Option("allow", "Allow once", "allow_once")
+DENY = Option("deny", "Deny", "reject_once")
+
 
 class Question(Struct, frozen=True, kw_only=True):
     """A request, before the keeper has given it an id."""

@@ -3,6 +3,7 @@
 Values such as `state` are typed `str`: the lists may grow, and this build must still read a newer keeper.
 """
 
+import datetime
 import time
 from typing import Any, Self
 
@@ -62,8 +63,6 @@ class TurnError(Struct, frozen=True):
     @property
     def retry_in(self) -> float | None:
         """The seconds from now until `retry_at`, and at least 0."""
-        import datetime  # which `ls` and the keeper do without
-
         if self.retry_at is None:
             return None
         return max(datetime.datetime.fromisoformat(self.retry_at).timestamp() - time.time(), 0)

@@ -47,8 +47,7 @@ def fetch_command(record: Record) -> str | None:
     """Brings home the branch of a sandbox, or of a workspace on another machine."""
     if not ((place := record.workspace) and (place.sandbox or record.host)):
         return None
-    name = f"{record.host}:{record.name}" if record.host else record.name
-    return fetch(name, place.path, [f"{place.branch}:{place.branch}"])
+    return fetch(record.address, place.path, [f"{place.branch}:{place.branch}"])
 
 
 def fetch(session: str, path: str, refspecs: list[str]) -> str:

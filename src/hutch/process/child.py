@@ -6,9 +6,10 @@ import threading
 from collections.abc import Mapping
 from typing import IO, Self
 
+from hutch.model.limits import check_seconds
 from hutch.process.checks import Command
 from hutch.process.child_group import END_WAIT, INTERRUPT_GRACE, Group
-from hutch.process.child_plan import Plan, Stream, check_seconds, plan
+from hutch.process.child_plan import Plan, Stream, plan
 
 
 def spawn(

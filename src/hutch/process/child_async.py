@@ -10,9 +10,10 @@ import signal
 from collections.abc import Mapping
 from typing import IO, Self
 
+from hutch.model.limits import check_seconds
 from hutch.process.checks import Command
 from hutch.process.child_group import END_WAIT, INTERRUPT_GRACE, Group
-from hutch.process.child_plan import Plan, Stream, check_seconds, plan
+from hutch.process.child_plan import Plan, Stream, plan
 
 # Agents print whole files as one line of JSON, far past asyncio's 64 KiB. A longer line fails `readline`,
 # and with twice as much unread the program is made to wait.

@@ -18,6 +18,7 @@ from typing import IO, Any
 
 from hutch.model.errors import HutchError
 from hutch.process.child_plan import Plan
+from hutch.process.spawn import refusal
 from hutch.process.survivors import KILL_WAIT
 from hutch.system import host
 
@@ -165,14 +166,10 @@ def _launch(plan: Plan, cwd: str) -> subprocess.Popen[bytes]:
             start_new_session=True,
         )
     except OSError as error:
-        if error.errno == errno.ENOENT and error.filename != cwd:
-            raise HutchError(
-                "program_not_found",
-                f"the program {plan.argv[0]!r}, or the interpreter on its first line, was not found",
-                "check its #! line",
-            ) from None
-        hint = "add a #! line to it" if error.errno == errno.ENOEXEC else "check that it runs from a shell"
-        raise HutchError("start_failed", f"cannot start {plan.argv[0]!r}: {error.strerror}", hint) from None
+        if error.errno == errno.ENOENT and error.filename == cwd:
+            message = f"cannot start {plan.argv[0]!r}: the working directory {cwd} has gone"
+            raise HutchError("start_failed", message, "name one that exists") from None
+        raise refusal(plan.argv[0], error.errno or errno.EINVAL) from None
 
 
 def _close(pipe: IO[Any] | None) -> None:

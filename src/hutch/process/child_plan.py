@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from subprocess import DEVNULL, PIPE
 from typing import IO, Any, Literal, NamedTuple
 
-from hutch.model import limits
 from hutch.model.errors import HutchError
 from hutch.process import checks, environment
 from hutch.process.checks import Command
@@ -54,12 +53,6 @@ def plan(
     # A new directory holds no program, so without `cwd` a relative name starts from the caller's.
     program = environment.find_program(argv[0], directory or _here(), variables.get("PATH"))
     return Plan(program, argv, directory, variables, *streams)
-
-
-def check_seconds(name: str, seconds: float | None) -> None:
-    if not isinstance(seconds, int | float | None):
-        raise HutchError("usage", f"{name} cannot be {seconds!r}", "give a number of seconds, 0 or more")
-    limits.check_seconds(name, seconds)
 
 
 def _here() -> str:

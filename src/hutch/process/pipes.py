@@ -11,6 +11,7 @@ from hutch.model.kept import Descriptor
 from hutch.model.limits import KIB
 
 STDERR_TAIL = 8 * KIB  # kept, to say why it failed
+_COMPLAINT_LENGTH = 1000
 _READ_BYTES = 64 * KIB
 _DRAIN_READS = 64  # a pipe holds far less; more would be a descendant that is still writing
 
@@ -80,7 +81,7 @@ class Pipes:
     @property
     def complaint(self) -> str:
         """The end of its standard error."""
-        return self._tail.decode(errors="replace").strip()
+        return self._tail.decode(errors="replace").strip()[-_COMPLAINT_LENGTH:]
 
     def _keep_errors(self, data: bytes) -> None:
         self._tail = (self._tail + data)[-STDERR_TAIL:]

@@ -34,7 +34,7 @@ def spawn(
                 os._exit(127)
     except OSError as error:
         os.close(failure)
-        raise _refusal(argv[0], error.errno or errno.EINVAL) from None
+        raise refusal(argv[0], error.errno or errno.EINVAL) from None
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         os.close(report)
@@ -42,7 +42,7 @@ def spawn(
         number = pipe.read()
     if number:
         os.waitpid(pid, 0)
-        raise _refusal(argv[0], int(number))
+        raise refusal(argv[0], int(number))
     return pid
 
 
@@ -62,7 +62,8 @@ def _become(
     os.execve(program, list(argv), env)
 
 
-def _refusal(program: str, number: int) -> HutchError:
+def refusal(program: str, number: int) -> HutchError:
+    """`number` is the errno of its `exec`."""
     if number == errno.ENOENT:
         return HutchError(
             "program_not_found",

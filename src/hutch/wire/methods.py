@@ -110,7 +110,7 @@ class Send(Timed):
 
 class Sent(Struct):
     turn: Turn
-    behind: str | None = None  # what a queued turn waits for; None if the time ran out on its way in
+    behind: str | None = None  # what a queued turn waits for; None once it is no longer queued
 
 
 class TurnQuery(Timed):
@@ -147,7 +147,7 @@ class ReadScreen(Timed):
     history: int = 0
     ansi: bool = False
     cells: bool = False
-    after: int | None = None  # wait until the screen's revision is past this one
+    after: int | None = None  # wait until the screen's revision is not this one
 
 
 class ScreenView(Struct):

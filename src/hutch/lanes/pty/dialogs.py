@@ -13,7 +13,7 @@ from hutch.agents.attention import REDRAW_ALLOWANCE
 from hutch.agents.card import Answer
 from hutch.agents.reports import Report
 from hutch.agents.sight import SeenDialog
-from hutch.lanes.base import Question, Reporter
+from hutch.lanes.base import ALLOW, Question, Reporter
 from hutch.lanes.pty import wording
 from hutch.lanes.pty.asks import UNCLAIMED, Ask, Asks, KeptAsk
 from hutch.lanes.pty.console import Console
@@ -204,7 +204,7 @@ class Dialogs:
         told = False
         if episode.ask and episode.held and hooks:
             self._mark_answered(episode, option, message)
-            episode.ask.release(reports.decision(hooks, option == wording.ALLOW, message))
+            episode.ask.release(reports.decision(hooks, option == ALLOW, message))
             told = "{message}" in (hooks.deny or "")
         else:
             await self._press(episode, request_id, option, message)

@@ -5,11 +5,9 @@ from hutch.agents.attention import Said
 from hutch.agents.card import Answer
 from hutch.agents.reports import Report
 from hutch.agents.sight import SeenDialog
-from hutch.lanes.base import Question
+from hutch.lanes.base import ALLOW, DENY, Question
 from hutch.model.records import Option
 
-ALLOW = Option("allow", "Allow once", "allow_once")
-DENY = Option("deny", "Deny", "reject_once")
 SUBMIT = Option("submit", "Submit", "choice")
 
 

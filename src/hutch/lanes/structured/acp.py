@@ -13,7 +13,7 @@ from hutch.agents.card import Card
 from hutch.agents.messages import dig
 from hutch.agents.protocols import Acp
 from hutch.lanes.base import Outcome, Question, Reporter
-from hutch.lanes.structured.server import Refused, ServerLane, Stdio
+from hutch.lanes.structured.server import TOOL_CALLS, Refused, ServerLane, Stdio
 from hutch.model.build import VERSION
 from hutch.model.kept import load
 from hutch.model.records import Option, TurnError, Usage
@@ -21,8 +21,6 @@ from hutch.process.tree import Tree
 from hutch.wire.peer import Message, RemoteError
 
 PROTOCOL = 1
-TOOL_CALLS = 256  # remembered, to say what a request is about
-
 _AUTH_REQUIRED = -32000
 # Without `notices`, Codex sends its warnings as the assistant's text.
 _HELLO = {
@@ -179,14 +177,11 @@ class AcpLane(ServerLane):
             self._announce(tool_id)
         self._tools.clear()
         self._announced.clear()
-        if error and error.number == _AUTH_REQUIRED and not _tables(dig(self._hello, "authMethods")):
-            self.end_turn(
-                Outcome("failed", error=TurnError("auth", str(error)))
-            )  # there is nothing to choose
-        elif error and error.number == _AUTH_REQUIRED:
-            self.ready = False  # it is not idle until the login has been answered
+        if error and error.number == _AUTH_REQUIRED:
+            if _tables(dig(self._hello, "authMethods")):
+                self.ready = False  # it is not idle until the login has been answered
+                self.background(self._offer_login(str(error)))
             self.end_turn(Outcome("failed", error=TurnError("auth", str(error))))
-            self.background(self._offer_login(str(error)))
         elif error:
             self.end_turn(self.refused_prompt(error))
         else:

@@ -17,8 +17,6 @@ from hutch.process.pipes import Pipes
 from hutch.process.tree import Tree
 from hutch.wire.framing import LineReader
 
-_COMPLAINT_LENGTH = 1000
-
 
 class CliLane(StructuredLane):
     def __init__(self, reporter: Reporter, card: Card | None, tree: Tree, rules: Cli) -> None:
@@ -112,7 +110,7 @@ class CliLane(StructuredLane):
         self._drain()
         self.reporter.describe(pid=None)
         self.event("raw", exit_status=self.tree.status)
-        self.end_turn(self._outcome(self.tree.status or 0, pipes.complaint[-_COMPLAINT_LENGTH:]))
+        self.end_turn(self._outcome(self.tree.status or 0, pipes.complaint))
 
     def _drain(self) -> None:
         if self._pipes:

@@ -11,9 +11,9 @@ from hutch.agents import messages
 from hutch.agents.card import Card
 from hutch.agents.messages import dig
 from hutch.agents.protocols import Asked, Call, Rpc
-from hutch.lanes.base import Obstacle, Outcome, Question, Reporter
+from hutch.lanes.base import ALLOW, DENY, Obstacle, Outcome, Question, Reporter
 from hutch.lanes.structured.reader import Reader
-from hutch.lanes.structured.server import Refused, ServerLane, Stdio
+from hutch.lanes.structured.server import TOOL_CALLS, Refused, ServerLane, Stdio
 from hutch.model.build import VERSION
 from hutch.model.kept import load
 from hutch.model.records import Option, TurnError
@@ -25,10 +25,6 @@ if TYPE_CHECKING:
 
 ACKNOWLEDGEMENT_WAIT = 60.0
 EARLY_MESSAGES = 10_000  # that come before the acknowledgement; past that the prompt is plainly taken
-TOOL_CALLS = 256  # remembered, to say what a request is about
-
-_ALLOW = Option("allow", "Allow once", "allow_once")
-_DENY = Option("deny", "Deny", "reject_once")
 
 
 class RpcLane(ServerLane):
@@ -230,7 +226,7 @@ class RpcLane(ServerLane):
         def answer(option: Option | None) -> None:
             self._asked.pop(key, None)
             if self._withdrawn != key:
-                self.peer.send(id=message["id"], result=rule.allow if option == _ALLOW else rule.reject)
+                self.peer.send(id=message["id"], result=rule.allow if option == ALLOW else rule.reject)
 
         titles = (messages.text(dig(message, path)) for path in rule.title)
         known = self._tools.get(str(dig(message, rule.item))) if rule.item else None
@@ -239,7 +235,7 @@ class RpcLane(ServerLane):
             title=next(filter(None, titles), rule.tool),
             tool=rule.tool,
             input=known or dig(message, rule.input),
-            options=[_ALLOW, _DENY],
+            options=[ALLOW, DENY],
         )
         self._withdrawn = None
         if request_id := self.ask(question, answer):

@@ -17,7 +17,7 @@ from hutch.wire.peer import Message, Peer, RemoteError
 
 HANDSHAKE_WAIT = 120.0  # for each call before the first prompt; an adapter may first download its agent
 EXIT_ALLOWANCE = 2.0  # between the end of its output and its exit
-_COMPLAINT_LENGTH = 1000
+TOOL_CALLS = 256  # remembered, to say what a request is about
 
 
 class Refused(Exception):
@@ -142,7 +142,7 @@ class ServerLane(StructuredLane):
             self.peer.receive(self._lines.take_rest())
         self.peer.close("the agent exited")
         if self.tree.status and self.tree.status > 0 and self.pipes.complaint:
-            words = " ".join(self.pipes.complaint[-_COMPLAINT_LENGTH:].split())
+            words = " ".join(self.pipes.complaint.split())
             self.reporter.notice(f"the agent's last words: {words}")
             self.failure = self.failure or TurnError("agent_exited", f"the agent exited: {words}")
         super().close()
