@@ -82,7 +82,10 @@ class Catalog:
 
     def choose(self, name: str | None, command: Sequence[str], lane: str = "pty") -> Card | None:
         """The card with this name, or else the one for this command."""
-        card = self.recognise(command, lane) if name is None else self.cards.get(name)
+        if name is None:
+            card = self.recognise(command, lane)
+        else:
+            card = self._get(name) if name in self._heads | self.built else None
         meant = [name] if name else [self.faulty_programs.get(each) for each in _program_names(command)]
         for each in (*meant, card.name if card else None):
             if each in self.faults:
