@@ -10,8 +10,9 @@ import statistics
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 import hutch
 from bench import instant_agent, procfs
@@ -21,14 +22,21 @@ from bench.server import Served, serving
 from bench.viewer import attached
 
 SECONDS = 1200
-_SAMPLES = 400
+_SAMPLES = 100
 _PATIENCE = 60
 _AT_MOST_MIB = 1
 _SCRIPTED = os.path.join(os.path.dirname(hutch.__file__), "agents", "scripted.py")
 _AGENT = ["sh", "-c", 'seq 30000; exec "$@"', "sh", sys.executable, "-I", _SCRIPTED]  # with a full history
 _PRINTER = ["sh", "-c", "while sleep 0.1; do seq -f '\033[3%gmcolour\033[0m' 1 7; seq 30; echo tick; done"]
 
-Chore = tuple[Callable[[], object], float]  # and the seconds of rest after it
+
+@dataclass
+class Chore:
+    """One with no `rest` follows a stream, and so is never between two calls."""
+
+    work: Callable[[], object]
+    rest: float = 0
+    busy: threading.Lock = field(default_factory=threading.Lock)
 
 
 def _chores(
@@ -57,26 +65,35 @@ def _chores(
         session.remove()
 
     return {
-        "approved turns": (approved, 0),
-        "ACP turns": (lambda: acp.send("20").result(_PATIENCE), 0.1),
-        "attaches": (attach, 2),
-        "frames": (lambda: next(frames), 0.5),
-        "events": (lambda: next(events), 0),
-        "HTTP rounds": (fetch, 0.2),
-        "short sessions": (brief, 2),
+        "approved turns": Chore(approved, 0.01),
+        "ACP turns": Chore(lambda: acp.send("100").result(_PATIENCE), 0.1),
+        "attaches": Chore(attach, 2),
+        "frames": Chore(lambda: next(frames), 0.5),
+        "events": Chore(lambda: next(events)),
+        "HTTP rounds": Chore(fetch, 0.2),
+        "short sessions": Chore(brief, 2),
     }
 
 
-def _repeat(chore: Chore, over: threading.Event, failed: threading.Event) -> int:
-    for count in itertools.count(1):
-        try:
-            chore[0]()
-        except BaseException:
-            failed.set()
-            raise
-        if over.wait(chore[1]):
-            return count
-    raise AssertionError
+def _repeat(chore: Chore, over: threading.Event) -> int:
+    count = 0
+    try:
+        while not over.wait(chore.rest):
+            with chore.busy:
+                chore.work()
+            count += 1
+    finally:
+        over.set()
+    return count
+
+
+@contextlib.contextmanager
+def _between_calls(chores: Iterable[Chore]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for chore in chores:
+            if chore.rest:
+                stack.enter_context(chore.busy)
+        yield
 
 
 def _rows(name: str, samples: list[tuple[float, int]], work: str) -> Iterator[Row]:
@@ -92,14 +109,14 @@ def _rows(name: str, samples: list[tuple[float, int]], work: str) -> Iterator[Ro
         "MiB",
         f"{before:.1f} to {after:.1f} MiB{work}",
     )
-    # The fewest, since calls in flight hold some.
+    # The fewest, since the other end closes a connection a moment later.
     yield Row(
         f"Soak: descriptors gained by {name}", min(late[1]) - min(early[1]), 0, "", f"{min(late[1])} at rest"
     )
 
 
 def measure(lab: Lab) -> Iterator[Row]:
-    over, failed = threading.Event(), threading.Event()
+    over = threading.Event()
     with contextlib.ExitStack() as stack:
         served = stack.enter_context(serving())
         watch = stack.enter_context(served.get("/api/watch"))
@@ -113,18 +130,19 @@ def measure(lab: Lab) -> Iterator[Row]:
             "the server": served.pid,
             "the Python program": os.getpid(),
         }
-        chores = _chores(served, agent, acp, printer) | {"lines of /api/watch": (watch.readline, 0)}
+        chores = _chores(served, agent, acp, printer) | {"lines of /api/watch": Chore(watch.readline)}
         pool = stack.enter_context(ThreadPoolExecutor(len(chores)))
         stack.callback(lambda: acp.send("1"))  # which wakes those who follow events
         stack.callback(over.set)
-        counts = {what: pool.submit(_repeat, chore, over, failed) for what, chore in chores.items()}
+        counts = {what: pool.submit(_repeat, chore, over) for what, chore in chores.items()}
         samples: dict[str, list[tuple[float, int]]] = {name: [] for name in pids}
-        step, started = lab.rounds(SECONDS, quick=60) / _SAMPLES, time.monotonic()
+        step, started = lab.rounds(SECONDS, quick=120) / _SAMPLES, time.monotonic()
         for number in range(1, _SAMPLES + 1):
-            if failed.wait(started + number * step - time.monotonic()):
+            if over.wait(started + number * step - time.monotonic()):
                 break
-            for name, pid in pids.items():
-                samples[name].append((procfs.anonymous_mib(pid), procfs.descriptors(pid)))
+            with _between_calls(chores.values()):
+                for name, pid in pids.items():
+                    samples[name].append((procfs.anonymous_mib(pid), procfs.descriptors(pid)))
     work = "; " + ", ".join(f"{count.result():,} {what}" for what, count in counts.items())
     for name, taken in samples.items():
         yield from _rows(name, taken, work * (pids[name] == os.getpid()))
