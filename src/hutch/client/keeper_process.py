@@ -9,6 +9,20 @@ SCRIPT = f"{PACKAGE}/keeper/__main__.py"
 _ROLLBACK_WAIT = 30.0
 
 
+def _spawn(link: int, complaints: int, setsid: bool) -> int:
+    return os.posix_spawn(
+        sys.executable,
+        [sys.executable, "-I", "-S", SCRIPT, "hutch-keeper"],
+        {**os.environ, "HUTCH_IMPORT_PATH": "\n".join(import_path())},
+        file_actions=[
+            (os.POSIX_SPAWN_DUP2, link, 0),
+            (os.POSIX_SPAWN_DUP2, complaints, 2),
+            (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+        ],
+        setsid=setsid,
+    )
+
+
 class KeeperProcess:
     """`link` is its standard input. `complaints` is its standard error, until it has a log."""
 
@@ -18,17 +32,10 @@ class KeeperProcess:
         descriptors = [theirs.detach()]
         try:
             descriptors += os.pipe()
-            self._first = os.posix_spawn(
-                sys.executable,
-                [sys.executable, "-I", "-S", SCRIPT, "hutch-keeper"],
-                {**os.environ, "HUTCH_IMPORT_PATH": "\n".join(import_path())},
-                file_actions=[
-                    (os.POSIX_SPAWN_DUP2, descriptors[0], 0),
-                    (os.POSIX_SPAWN_DUP2, descriptors[2], 2),
-                    (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-                ],
-                setsid=True,
-            )
+            try:
+                self._first = _spawn(descriptors[0], descriptors[2], setsid=True)
+            except NotImplementedError:  # built for an old glibc, as conda's are; the keeper then does it
+                self._first = _spawn(descriptors[0], descriptors[2], setsid=False)
             self.complaints = descriptors.pop(1)
         except BaseException:
             self.link.close()

@@ -10,6 +10,8 @@ import sys
 
 
 def _detach() -> None:
+    if os.getsid(0) != os.getpid():
+        os.setsid()
     # The starter reaps this first process at once, so a long-lived starter collects no zombies.
     if os.fork():
         os._exit(0)

@@ -32,7 +32,7 @@ class _Census:
             return self._found is None or mark in self._found
 
 
-_census = _Census()
+_censuses: dict[int, _Census] = {}  # by pid, since a forked child could inherit a lock that is held
 
 
 def _marked(mark: int) -> Iterator[int]:
@@ -47,7 +47,7 @@ def find(mark: int) -> list[int]:
 
 def end(mark: int, grace: float) -> list[int]:
     """Ask, wait up to `grace` seconds, then kill. Returns the pids that could not be ended."""
-    if not _census.has(mark):
+    if not _censuses.setdefault(os.getpid(), _Census()).has(mark):
         return []
     for pid in find(mark):
         for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGCONT):

@@ -17,11 +17,11 @@ from hutch.agents.catalog import Catalog
 from hutch.agents.reports import Report
 from hutch.agents.transcript import Transcripts
 from hutch.lanes.base import Obstacle, Outcome, Reporter
-from hutch.lanes.pty import typist
 from hutch.lanes.pty.console import Console
 from hutch.lanes.pty.dialogs import ANSWER_WAIT, Dialogs
 from hutch.lanes.pty.hooks import Voice
 from hutch.lanes.pty.tracker import Tracker
+from hutch.lanes.pty.typist import KEY_REST, Typist, check_prompt
 from hutch.lanes.pty.watch import Watch
 from hutch.model.errors import HutchError
 from hutch.model.kept import gather, scatter
@@ -47,7 +47,7 @@ class PtyLane:
         tracker: Tracker.Kept
         transcripts: Transcripts.Kept | None
         dialogs: Dialogs.Kept
-        typist: typist.Typist.Kept
+        typist: Typist.Kept
         voice: Voice.Kept
 
     def __init__(
@@ -60,7 +60,7 @@ class PtyLane:
         self._watch = Watch(console, reporter, card, catalog)
         self._tracker = Tracker(self._watch, reporter)
         self._dialogs = Dialogs(console, self._watch, reporter)
-        self._typist = typist.Typist(console, self._watch, self._tracker)
+        self._typist = Typist(console, self._watch, self._tracker)
         self._voice = Voice()
         self._environment: Mapping[str, str] = {}
         self._report_due: float | None = None
@@ -89,7 +89,7 @@ class PtyLane:
             tracker=gather(Tracker.Kept, self._tracker),
             transcripts=self._tracker.transcripts.keep() if self._tracker.transcripts else None,
             dialogs=self._dialogs.keep(),
-            typist=gather(typist.Typist.Kept, self._typist),
+            typist=gather(Typist.Kept, self._typist),
             voice=gather(Voice.Kept, self._voice),
         )
 
@@ -205,13 +205,13 @@ class PtyLane:
             elif key in ("escape", "interrupt"):
                 self._tracker.interrupting()
         if self._watch.verdict.state != "running":
-            self._watch.step_at(self._watch.now() + typist.KEY_REST)
+            self._watch.step_at(self._watch.now() + KEY_REST)
 
     def refresh(self) -> None:
         self._watch.look_afresh()
 
     def check_prompt(self, prompt: str) -> str:
-        return typist.check_prompt(prompt)
+        return check_prompt(prompt)
 
     def obstacle(self) -> Obstacle | None:
         return self._typist.obstacle()
