@@ -1,6 +1,7 @@
 """Streams and waits of the blocking API."""
 
 import copy
+import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -115,6 +116,36 @@ def test_the_stream_has_the_hosts_and_outlasts_a_link(cli, far):  # noqa: F811
     assert found["x"] == list(here.events())
 
 
+def test_every_follower_learns_once_of_a_killed_keeper_and_the_numbers_go_on(cli):
+    session, unwatched = hutch.run(SLEEP), hutch.run(SLEEP)
+    merged = hutch.events({"id": session.id}, after={}, timeout=PATIENCE)
+    singles = [session.events(timeout=PATIENCE) for _ in range(4)]
+    next(merged), [next(single) for single in singles]
+    kill_keeper(session)
+    lost = next(event for _, event in merged if event.state == "lost")
+    assert [list(single)[-1] for single in singles] == [lost] * 4
+    session.stop()
+    assert next(merged)[1].seq == lost.seq + 1
+    merged.close()
+
+    kill_keeper(unwatched)
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(lambda _: list(unwatched.events()), range(4))
+    assert others == [first] * 3 and [event.state for event in first].count("lost") == 1
+    assert [event.seq for event in first] == list(range(1, len(first) + 1))
+    assert unwatched.record().state == first[-1].state == "lost"
+
+
+def test_a_blocking_wait_refuses_a_callback_that_it_would_have_to_await(cli):
+    async def decide(request):
+        request.approve()
+
+    turn = acp().send("ask()")
+    with raises("usage"):
+        turn.wait(PATIENCE, decide)
+    assert len({*hutch.inbox(), *hutch.inbox()}) == 1
+
+
 def test_waiting_on_many(cli):
     quick, slow = hutch.run(["true"]), hutch.run(["cat"])
     threads = set(threading.enumerate())
@@ -181,6 +212,14 @@ def test_wrong_arguments_are_refused_before_anything_is_done(cli):
         lambda: session.write("exit"),  # which is valid base64
         lambda: session.remove(force="no"),
         lambda: session.keys(text=b"x"),
+        lambda: session.keys(["Enter"]),
+        lambda: session.turn("1"),
+        lambda: session.approve(turn),
+        lambda: session.deny("r1", 1),
+        lambda: session.answer("r1", 1),
+        lambda: session.screen(cells="no"),
+        lambda: session.wait(timeout=math.inf),
+        lambda: hutch.run(["cat"], size="80x24"),
         lambda: session.send(None),
         lambda: session.send("go", idempotency_key=1),
         lambda: session.screen("3"),

@@ -3,7 +3,7 @@
 Each `type: ignore` is a mistake that has to be caught: mypy fails on one that is not needed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import assert_type
 
 import hutch
@@ -16,13 +16,13 @@ def blocking() -> None:
     turn = assert_type(session.send("go"), hutch.Turn)
     assert_type(turn.wait(on_request=lambda request: assert_type(request, hutch.Request)).reply, str | None)
     assert_type(turn.result(), str)
-    assert_type(turn.stream(), Iterator[str])
-    assert_type(session.frames(), Iterator[hutch.Screen])
+    assert_type(turn.stream(), Generator[str, None, None])
+    assert_type(session.frames(), Generator[hutch.Screen, None, None])
     assert_type(session.exec(["true"]).stdout, bytes)
     assert_type(hutch.get("a"), hutch.Session)
     assert_type(hutch.sessions(), list[hutch.Session])
     assert_type(hutch.wait([session]), dict[hutch.Session, hutch.Record])
-    assert_type(hutch.events(), Iterator[tuple[hutch.Session, hutch.Event]])
+    assert_type(hutch.events(), Generator[tuple[hutch.Session, hutch.Event], None, None])
     assert_type(hutch.inbox(), list[hutch.Request])
     assert_type(hutch.version().build, str)
 

@@ -73,6 +73,16 @@ def test_no_package_starts_once_the_cost_is_too_high_or_unknown(packages, script
     assert repository.started() == repository.mended() == repository.names[:8]
 
 
+@needs("git", "make")
+def test_a_stray_file_is_no_package_and_a_start_that_fails_costs_nothing(packages):
+    repository = packages([""])
+    (repository.project / "packages/README").touch()
+    (uncommitted := repository.project / "packages/a").mkdir()
+    git(uncommitted, "init", "-q")  # with no commit to begin a branch at
+    status, lines = run(repository.command(dollars=1))
+    assert (status, lines[-1]) == (1, "1 failed, 0 not started, cost $0.25")
+
+
 @needs("vim")
 def test_vim_is_driven(cli):
     Path("notes.txt").write_text("first line\n")

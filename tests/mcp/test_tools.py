@@ -5,6 +5,7 @@ import subprocess
 
 import hutch
 from hutch.model import limits
+from tests.core.support import kill_keeper
 from tests.support import PATIENCE, alive, eventually
 
 
@@ -16,7 +17,9 @@ def test_a_conversation_from_start_to_stop(connect):
     assert (first["finished"], first["status"], first["reply"]) == (True, "done", "re: one é")
     second = call("prompt", session=first["session"]["id"], prompt="two\nlines")
     assert (second["turn"], second["reply"]) == (2, "re: two\nlines")
-    assert call("read", session=name, what="screen")["text"].strip() == ">"
+    assert call.follow(call("wait", session=name, turn=1))["reply"] == second["reply"]
+    screen = call("read", session=name, what="screen")
+    assert screen["text"].strip() == ">" and "warning" not in screen
     pid = hutch.get(name).record().pid
     assert call("stop", session=name) == {"stopped": [name]}
     assert not alive(pid)
@@ -30,6 +33,9 @@ def test_a_conversation_from_start_to_stop(connect):
     assert apart["cwd"] != first["session"]["cwd"]
     branch = subprocess.check_output([*git, "branch", "--show-current"], cwd=apart["cwd"], text=True)
     assert branch.strip() == apart["branch"]
+
+    kill_keeper(hutch.get(apart["id"]))
+    assert "is lost" in call("read", session=apart["id"], what="screen")["warning"]
 
 
 def test_waits_and_replies_are_bounded_and_say_how_to_go_on(connect):

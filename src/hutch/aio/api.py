@@ -114,6 +114,9 @@ def _streaming(_: type[T], verb: Callable[P, Iterator[object]]) -> Callable[P, S
 class Request(records.Request, frozen=True, dict=True):
     """As `hutch.Request`."""
 
+    def __hash__(self) -> int:
+        return hash(self.id)
+
     approve = _method(hutch.Request.approve)
     deny = _method(hutch.Request.deny)
     answer = _method(hutch.Request.answer)

@@ -1,6 +1,6 @@
 """Turns and requests that know their session, so that they can be waited for and answered."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Generator
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
@@ -19,12 +19,15 @@ if TYPE_CHECKING:
 class Request(records.Request, frozen=True, dict=True):
     """Something that an agent asks. The first answer wins; later ones raise `wrong_state`."""
 
+    def __hash__(self) -> int:
+        return hash(self.id)  # its other fields hold lists
+
     def approve(self) -> None:
         """Allow it, once."""
         owner(self).approve(self.id)
 
     def deny(self, message: str | None = None) -> None:
-        """Refuse it. `message` tells the agent why."""
+        """Refuse it. `message` tells the agent why, mostly as a turn of its own."""
         owner(self).deny(self.id, message)
 
     def answer(self, choice: str) -> None:
@@ -42,14 +45,14 @@ class Turn(records.Turn, frozen=True, dict=True):
 
         It waits through requests, and calls `on_request` once for each.
         """
-        _check_callback(on_request)
         session, deadline, seen = owner(self), Deadline(timeout), []
+        offer = _offering(on_request, session)
         turn: records.Turn = self
         requests: list[records.Request] = []
         while not turn.finished:
             for request in requests:
-                if request.id not in seen and on_request:
-                    on_request(bind(Request, request, session))
+                if request.id not in seen and offer:
+                    offer(request)
             seen = [request.id for request in requests]
             turn, requests = session._look_up(self.id, seen, deadline.left())
         return bind(Turn, turn, session)
@@ -65,24 +68,31 @@ class Turn(records.Turn, frozen=True, dict=True):
 
     def stream(
         self, timeout: float | None = None, on_request: Callable[[Request], object] | None = None
-    ) -> Iterator[str]:
-        """All that the agent says in this turn, from its start and as it comes. `wait` then gives the result.
+    ) -> Generator[str, None, None]:
+        """All that the agent says in this turn, from its start and as it comes.
 
-        On the `pty` lane an agent gives only its reply, so that is the one piece.
+        It ends without an error however the turn ends, even with its keeper's death: `wait` or `result`
+        then tells how. On the `pty` lane an agent gives only its reply, so that is the one piece.
         """
-        _check_callback(on_request)
         session = owner(self)
-        if on_request is None:
-            return streams.text(session, self.id, Deadline(timeout), None)
-        return streams.text(
-            session, self.id, Deadline(timeout), lambda r: on_request(bind(Request, r, session))
-        )
+        return streams.text(session, self.id, Deadline(timeout), _offering(on_request, session))
 
 
-def _check_callback(on_request: object) -> None:
-    if not (on_request is None or callable(on_request)):
+def _offering(
+    on_request: Callable[[Request], object] | None, session: "Session"
+) -> Callable[[records.Request], None] | None:
+    if on_request is None:
+        return None
+    if not callable(on_request):
         hint = 'give a function that takes the request; "deny" and "fail" are for hutch.run'
         raise HutchError("usage", f"on_request cannot be {on_request!r:.80}", hint)
+
+    def offer(request: records.Request) -> None:
+        if isinstance(result := on_request(bind(Request, request, session)), Coroutine):
+            result.close()
+            raise HutchError("usage", "a blocking wait cannot await on_request", "use hutch.aio")
+
+    return offer
 
 
 def failure(turn: Turn) -> HutchError:

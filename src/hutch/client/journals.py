@@ -6,7 +6,7 @@ import socket
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
-from hutch.client import cut, listing
+from hutch.client import cut, listing, loss
 from hutch.client.link import Deadline
 from hutch.client.watch import Watch
 from hutch.model.records import ENDED
@@ -42,6 +42,10 @@ def follow(
                 watch.follow(record.id)
                 tails[record.id] = journal.Tail(watch.home.folder(record.id), after.get(record.id), since)
                 due.add(record.id)
+            for record in changed:
+                if record.state == "lost" and record.id in tails:
+                    loss.note(watch.home.folder(record.id))
+                    due.add(record.id)
             for session_id in due & tails.keys():
                 now = watch.records.get(session_id)
                 hold = bool(now and now.state not in ENDED and len(tails) <= _HELD)

@@ -72,6 +72,8 @@ class Deadline:
     """One time-out, shared by the calls that make up a verb."""
 
     def __init__(self, timeout: float | None) -> None:
+        if timeout == float("inf"):
+            raise HutchError("usage", "the time-out cannot be infinite", "leave it out to wait without end")
         check_seconds("the time-out", timeout)
         self._end = None if timeout is None else time.monotonic() + timeout
 

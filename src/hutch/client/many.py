@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 
 from hutch.client import handles, journals, listing, streams, threads
 from hutch.client.link import Deadline
@@ -58,7 +58,7 @@ def events(
     *,
     after: Mapping[str, int] | None = None,
     timeout: float | None = None,
-) -> Iterator[tuple[Session, Event]]:
+) -> Generator[tuple[Session, Event], None, None]:
     """The events of all sessions from now on, new sessions included, each in its own session's order.
 
     With `where`, a session is followed once it has met that. `after` maps ids to the last `seq` that you have
@@ -74,7 +74,7 @@ def events(
 
 def _events(
     where: list[listing.Condition], after: dict[str, int], since: float | None, deadline: Deadline
-) -> Iterator[tuple[Session, Event]]:
+) -> Generator[tuple[Session, Event], None, None]:
     def here() -> Iterator[tuple[Session, Event]]:
         home, moment = Home(), None if since is None else timestamp(since)
         for session_id, name, data in journals.follow(where, after, moment, deadline):

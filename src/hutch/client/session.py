@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal, Self
 
 from hutch.client import arguments, ending, frozen, handles, keeper_process, listing, streams
@@ -31,6 +31,7 @@ def sessions(where: Mapping[str, str | None] | None = None) -> list["Session"]:
     """All sessions, those that need you first, with those of the settings' `hosts` that answer.
 
     `where` keeps those whose record fields or meta keys have the given values; None stands for any value.
+    A meta key that is also a field's name, such as `agent`, is written `meta.agent`.
     """
     found = listing.everywhere(Home(), listing.conditions(where), lambda fault: warn(fault.message))
     return list(map(of, found))
@@ -159,6 +160,7 @@ class Session:
 
     def turn(self, number: int | None = None) -> Turn:
         """The turn with this id, or the last one."""
+        arguments.of_type("the turn", number, int | None, "its id, which is a number")
         return handles.bind(Turn, self._look_up(number)[0], self)
 
     def _look_up(
@@ -177,6 +179,8 @@ class Session:
     def keys(self, *keys: str, text: str = "") -> None:
         """Type `text`, then press named keys such as `Enter`, `Esc`, `C-c` and `Up`. There are no checks."""
         arguments.of_type("the text", text, str, "a string, or use write()")
+        for key in keys:
+            arguments.of_type("a key", key, str, "each name as an argument of its own")
         self._type(text.encode(errors="surrogateescape"), list(keys))
 
     def _type(self, data: bytes, keys: list[str]) -> None:
@@ -188,7 +192,10 @@ class Session:
         """The screen, after up to `history` rows of scrollback. With no keeper, the last one saved."""
         if not isinstance(history, int) or history < 0:
             raise HutchError("usage", f"the history cannot be {history!r} rows", "give 0 or more")
-        query = methods.ReadScreen(min(history, 2**31), ansi, cells)
+        arguments.flags(ansi=ansi, cells=cells)
+        return self._screen(methods.ReadScreen(min(history, 2**31), ansi, cells), warn)
+
+    def _screen(self, query: methods.ReadScreen, warn: Callable[[str], object]) -> Screen:
         try:
             return self._link.call(methods.SCREEN, query).screen
         except Ended as ended:
@@ -261,15 +268,17 @@ class Session:
             raise silence.as_failure() from None
         return self.record()
 
-    def events(self, after: int = 0, *, follow: bool = True, timeout: float | None = None) -> Iterator[Event]:
+    def events(
+        self, after: int = 0, *, follow: bool = True, timeout: float | None = None
+    ) -> Generator[Event, None, None]:
         """The journal past the number `after`, and with `follow` all that comes until the session ends.
 
-        If the first events wanted were rotated away, `seq` jumps.
+        A keeper's death is the state `lost`. If the first events wanted were rotated away, `seq` jumps.
         """
         arguments.of_type("`after`", after, int, "an event's seq")
         return streams.events(self._link, self.name, after, follow, Deadline(timeout))
 
-    def frames(self, *, timeout: float | None = None) -> Iterator[Screen]:
+    def frames(self, *, timeout: float | None = None) -> Generator[Screen, None, None]:
         """The screen with its styled cells, now and whenever it has changed, until the session ends.
 
         Each frame is whole and new: a slow reader skips some, and always gets the last.
@@ -295,15 +304,15 @@ class Session:
 
     def approve(self, request: str) -> Request:
         """Allow the request with this id, once."""
-        return handles.bind(Request, self._settle(methods.Settle(request, "approve")), self)
+        return handles.bind(Request, self._settle(_answer(request, "approve")), self)
 
     def deny(self, request: str, message: str | None = None) -> Request:
-        """Refuse the request with this id. `message` tells the agent why."""
-        return handles.bind(Request, self._settle(methods.Settle(request, "deny", message=message)), self)
+        """Refuse the request with this id. `message` tells the agent why, mostly as a turn of its own."""
+        return handles.bind(Request, self._settle(_answer(request, "deny", message=message)), self)
 
     def answer(self, request: str, choice: str) -> Request:
         """Choose one of the request's options, by id or label."""
-        return handles.bind(Request, self._settle(methods.Settle(request, "answer", choice=choice)), self)
+        return handles.bind(Request, self._settle(_answer(request, "answer", choice=choice)), self)
 
     def _settle(self, answer: methods.Settle) -> records.Request:
         return self._link.call(methods.SETTLE, answer)
@@ -456,6 +465,19 @@ class Session:
 
     def _discard_failed(self) -> None:
         ending.remove(self._link, force=True, keep_work=True)
+
+
+def _answer(
+    request: str,
+    how: Literal["approve", "deny", "answer"],
+    message: str | None = None,
+    choice: str | None = None,
+) -> methods.Settle:
+    arguments.of_type("the request", request, str, "its id, as in request.id")
+    arguments.of_type("the message", message, str | None, "a string")
+    if how == "answer":
+        arguments.of_type("the choice", choice, str, "an option's id or label")
+    return methods.Settle(request, how, message=message, choice=choice)
 
 
 def _ended_before(record: Record, what: str) -> HutchError:

@@ -1,11 +1,12 @@
 """What one session gives as it goes on: its events, its screens, and a turn's text."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from hutch.client import loss
 from hutch.client.link import Deadline, Ended, Link, Unanswered
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Event, Request
@@ -30,7 +31,9 @@ def timed_out(what: str) -> HutchError:
     return HutchError("timeout", f"timed out following {what}", "it goes on untouched")
 
 
-def events(link: Link, name: str, after: int, follow: bool, deadline: Deadline) -> Iterator[Event]:
+def events(
+    link: Link, name: str, after: int, follow: bool, deadline: Deadline
+) -> Generator[Event, None, None]:
     silence = None
     with contextlib.closing(journal.Tail(link.folder, after)) as tail:
         while True:
@@ -40,6 +43,8 @@ def events(link: Link, name: str, after: int, follow: bool, deadline: Deadline) 
                 if not (error.code == "not_found" and tail.is_holding):
                     raise
                 follow = False
+            if not follow:
+                loss.note(link.folder)
             with files.reporting("read the journal"):
                 try:
                     yield from map(read_event, tail.read(hold=follow))
@@ -61,7 +66,7 @@ def events(link: Link, name: str, after: int, follow: bool, deadline: Deadline) 
                 raise timed_out(name)
 
 
-def frames(session: "Session", deadline: Deadline) -> Iterator[Screen]:
+def frames(session: "Session", deadline: Deadline) -> Generator[Screen, None, None]:
     last, revision = None, None
     while True:
         screen, revision = session._next_frame(revision, deadline.left())
@@ -75,7 +80,7 @@ def frames(session: "Session", deadline: Deadline) -> Iterator[Screen]:
 
 def text(
     session: "Session", turn_id: int, deadline: Deadline, on_request: Callable[[Request], object] | None
-) -> Iterator[str]:
+) -> Generator[str, None, None]:
     seen: set[str] = set()
 
     def offer_requests() -> None:

@@ -141,9 +141,10 @@ class Progress(Struct, kw_only=True):
     reply: str | None
 
 
-class Reading(Struct):
+class Reading(Struct, omit_defaults=True):
     text: str | None
     next_offset: int | None
+    warning: str | None = None
 
 
 class Sessions(Struct):

@@ -13,6 +13,7 @@ from hutch.client.link import Deadline
 from hutch.client.session import Session, of
 from hutch.model import limits, records
 from hutch.model.errors import HutchError
+from hutch.wire import methods
 
 _DELIVERY_SECONDS = 5  # for an agent to take a prompt, after which it is reported as queued
 _HISTORY = 200
@@ -93,10 +94,13 @@ class Tools:
         Use it for the rest of a long reply, or to see what an agent is doing. Ended sessions can be read too.
         """
         session = self._find(given.session)
-        text = session.screen(_HISTORY).text if given.what == "screen" else session.turn(given.turn).reply
-        return (
-            shapes.Reading(None, None) if text is None else shapes.Reading(*shapes.page(text, given.offset))
-        )
+        if given.what == "screen":
+            warnings: list[str] = []
+            screen = session._screen(methods.ReadScreen(_HISTORY), warnings.append)
+            return shapes.Reading(*shapes.page(screen.text, given.offset), *warnings)
+        if (reply := session.turn(given.turn).reply) is None:
+            return shapes.Reading(None, None)
+        return shapes.Reading(*shapes.page(reply, given.offset))
 
     def list(self, given: shapes.Page) -> shapes.Sessions:
         """List the sessions that you can use, with their states. Those that need something come first."""
@@ -126,7 +130,10 @@ class Tools:
         return shapes.Requests([shapes.Request.of(request) for request in found], following)
 
     def deny(self, given: shapes.Deny) -> shapes.Request:
-        """Refuse an agent's request. Some agents then end their turn, and need a new prompt."""
+        """Refuse an agent's request. Some agents then end their turn, and need a new prompt.
+
+        Most get `message` as a turn of its own, which has their reply to it.
+        """
         self._check_text(given.message)  # it may be delivered as a prompt
         return shapes.Request.of(self._find(given.session).deny(given.request, given.message or None))
 
@@ -170,7 +177,7 @@ class Tools:
             turn=turn.id,
             status=turn.status,
             finished=turn.finished,
-            next=self._advice(record, turn, requests, following),
+            next=self._advice(record, turn, requests, following, session.turn().id),
             error=shapes.brief(f"{error.code}{retry}: {error.message}") if error else None,
             requests=[shapes.Request.of(request) for request in requests[: limits.MCP_REQUESTS_SHOWN]],
             next_offset=following,
@@ -178,13 +185,20 @@ class Tools:
         )
 
     def _advice(
-        self, record: records.Record, turn: records.Turn, asked: Sequence[records.Request], rest: int | None
+        self,
+        record: records.Record,
+        turn: records.Turn,
+        asked: Sequence[records.Request],
+        rest: int | None,
+        last: int,
     ) -> str:
         def call(tool: str, **more: object) -> str:
             return f"call `{tool}` with {json.dumps({'session': record.name, 'turn': turn.id, **more})}"
 
         if turn.finished and rest:
             return f"For the rest of the reply, {call('read', offset=rest)}."
+        if turn.finished and last > turn.id:  # such as the one that a denial's message begins
+            return f"A later turn follows this one. For its reply, {call('wait', turn=turn.id + 1)}."
         if record.state in records.ENDED:
             return "The session has ended. `read` can still show its screen."
         if turn.finished:

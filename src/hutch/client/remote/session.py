@@ -5,7 +5,7 @@ import functools
 import inspect
 import os
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -149,7 +149,9 @@ class RemoteSession(Session):
         self._there("rename", name=name)
         self.name = f"{self.host.name}:{name}"
 
-    def events(self, after: int = 0, *, follow: bool = True, timeout: float | None = None) -> Iterator[Event]:
+    def events(
+        self, after: int = 0, *, follow: bool = True, timeout: float | None = None
+    ) -> Generator[Event, None, None]:
         deadline = Deadline(timeout)
         outage = calling.Outage(deadline)
         while True:
