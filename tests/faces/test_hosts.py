@@ -43,6 +43,8 @@ def test_a_host_that_goes_is_unknown_and_one_that_hangs_delays_nothing(network, 
     assert network["far3"].link.connections == 0
     waited = server.post("sessions/far:it/wait", match=".", timeout=PATIENCE)
     assert waited["id"] == theirs["id"]
+    absent = {"match": "on no screen", "timeout": 0.5}
+    assert server.call("POST", "/api/sessions/far:it/wait", absent).refusal == (504, "timeout")
 
     with server.stream("watch") as news:
         assert next(news)[0] == "sessions"

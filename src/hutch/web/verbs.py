@@ -144,7 +144,7 @@ async def wait(call: Call, session: Session, body: shapes.Wait) -> Record:
     """Wait for a state, for text on the screen, or until the session has settled."""
     if body.match is not None and not call.host:  # a host searches in a process of its own
         return await call.while_wanted(matching.wait(call.threads, session, body))
-    return await call.wait(lambda: session.wait(*body.states, timeout=body.timeout))
+    return await call.wait(lambda: session.wait(*body.states, match=body.match, timeout=body.timeout))
 
 
 @routes.route("POST", ONE + "/keys", access="owner")
