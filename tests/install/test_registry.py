@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import sys
 import tarfile
 from pathlib import Path
@@ -54,6 +55,7 @@ def test_an_agent_is_installed_and_runs_with_its_arguments(cli, site, name, pack
         (zipped, {"bomb": bytes(5000)}, "unpacks to more"),
         (tar, {str(number): b"" for number in range(20)}, "entries"),
         (lambda entries: tar(entries)[:60], {}, "cannot be unpacked"),
+        (zipped, {"n" * 300: b""}, "cannot be unpacked"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -69,6 +71,13 @@ def test_a_hostile_archive_writes_nothing(cli, site, scratch, monkeypatch, pack,
     with pytest.raises(hutch.HutchError, match=cause):
         install("tool", registry_url=site.archive("a.zip" if pack is zipped else "a.tgz", content)[-1])
     assert (left(cli), list(scratch.rglob("out"))) == ([], [])
+
+
+def test_a_damaged_bzip2_stream_is_not_blamed_on_the_disk(cli, site):
+    whole = tar({"bin/tool": random.Random(1).randbytes(1_000_000)}, "bz2")  # two blocks
+    with raises("integrity"):
+        install("tool", registry_url=site.archive("a.tbz2", whole[:-20_000] + bytes(20_000))[-1])
+    assert left(cli) == []
 
 
 def test_wrong_entries_are_refused(cli, site):

@@ -3,6 +3,7 @@
 The standard library's filters are missing from some builds of Python 3.11, and bound nothing.
 """
 
+import errno
 import lzma
 import os
 import stat
@@ -23,6 +24,8 @@ from hutch.model.limits import (
 )
 
 _LINK_BYTES = 4 * KIB
+# bz2 and gzip raise OSError with no number, and a zip's wrong offset makes a seek fail.
+_NOT_THE_DISK = (None, errno.EINVAL, errno.ENAMETOOLONG)
 
 
 def _refuse(problem: str) -> HutchError:
@@ -103,7 +106,10 @@ def unpack(archive: str, kind: str, folder: str) -> None:
         EOFError,
         ValueError,
         RuntimeError,
+        OSError,
     ) as error:
+        if isinstance(error, OSError) and error.errno not in _NOT_THE_DISK:
+            raise
         raise _refuse(f"cannot be unpacked: {' '.join(str(error).split())[:200]}") from None
 
 
