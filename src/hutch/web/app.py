@@ -18,7 +18,19 @@ from starlette.websockets import WebSocket
 from hutch.client.session import Session
 from hutch.model import codec, limits
 from hutch.model.errors import HutchError
-from hutch.web import artifacts, guard, openapi, replies, reports, shapes, site, streams, terminal, verbs
+from hutch.web import (
+    artifacts,
+    guard,
+    lobby,
+    openapi,
+    replies,
+    reports,
+    shapes,
+    site,
+    streams,
+    terminal,
+    verbs,
+)
 from hutch.web.hub import Hub
 from hutch.web.routes import WEBSOCKET, Access, Call, Route, Table
 
@@ -101,6 +113,8 @@ class Endpoint:
         with contextlib.ExitStack() as stack:
             try:
                 guard.admit(call, route.access)
+                if route.access == "owner":
+                    lobby.leave(scope)
                 if method == WEBSOCKET or route.types["return"] is replies.Stream:
                     stack.enter_context(self._hub.stream())
                 reply = await route.handler(call, **await _arguments(call, route))

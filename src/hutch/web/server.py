@@ -13,10 +13,11 @@ from hutch.client.watch_async import watching
 from hutch.client.watch_hosts import HostsWatch
 from hutch.model import limits
 from hutch.store.home import Home
-from hutch.web import app, control
+from hutch.web import app, control, lobby
 from hutch.web.hub import Hub
 
 _LAST_CALLS = 3  # seconds for calls at work to finish, once the server is told to stop
+_QUEUED = 2048  # connections that the kernel holds until they are accepted
 _LOG_LINES_A_MINUTE = 60  # anybody who can connect can cause one
 
 
@@ -62,7 +63,8 @@ async def _serve(watch: HostsWatch, place: control.Place, on_ready: Callable[[],
     loop, hub = asyncio.get_running_loop(), Hub(watch, place.url)
     config = uvicorn.Config(
         app.build(hub, app.ROUTES),
-        http="h11",
+        http=lobby.protocol(),
+        backlog=lobby.ACCEPTED_AT_ONCE,
         ws="websockets-sansio",
         ws_max_size=limits.INPUT_BYTES,
         lifespan="off",
@@ -71,7 +73,12 @@ async def _serve(watch: HostsWatch, place: control.Place, on_ready: Callable[[],
         proxy_headers=False,
         timeout_graceful_shutdown=_LAST_CALLS,
     )
-    server = _Uvicorn(config, on_ready)
+
+    def ready() -> None:
+        place.listener.listen(_QUEUED)  # asyncio has used `backlog` for the kernel's queue too
+        on_ready()
+
+    server = _Uvicorn(config, ready)
 
     def stop() -> None:
         hub.dismiss("the server is stopping")

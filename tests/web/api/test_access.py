@@ -10,8 +10,9 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import hutch
-from hutch.web import app
+from hutch.web import app, lobby
 from hutch.web.routes import WEBSOCKET, Table
+from tests.core.support import frozen
 from tests.support import PATIENCE
 from tests.web.api.support import Reply, bearer
 
@@ -148,6 +149,41 @@ def test_rotating_the_token_ends_all_that_the_old_one_opened(cli, server):
     assert [server.call("GET", "/api/inbox", headers=each).status for each in old] == [401, 401]
     assert server.call("POST", "/api/agent/events", {"state": "idle"}, agent).status == 401
     assert server.get("inbox") == []
+
+
+def test_connections_with_no_token_give_way_and_the_owners_stay(server):
+    hutch.run(["cat"], name="cat")
+    with contextlib.ExitStack() as clients:
+        news = clients.enter_context(server.stream("watch"))
+        terminal = clients.enter_context(server.terminal("cat"))
+        refused = clients.enter_context(contextlib.closing(server.ask("GET", "/api/inbox", headers={})))
+        assert b" 401 " in refused.sock.recv(4096)
+        refused.send(b"GET /")  # so it does not time out as an idle one does
+        silent = [
+            clients.enter_context(socket.create_connection(("127.0.0.1", server.port), PATIENCE))
+            for _ in range(lobby.SEATS + 1)
+        ]
+        with contextlib.suppress(ConnectionResetError):
+            while refused.sock.recv(4096):
+                pass
+        assert silent[0].recv(1) == b""
+        silent[1].sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert b" 200 " in silent[1].recv(4096)
+
+        server.post("sessions/cat/rename", name="kept")
+        assert next(data for name, data in news if name == "session")["name"] == "kept"
+        assert terminal.ping().wait(PATIENCE)
+    assert "the oldest is closed" in server.log.read_text()
+
+
+def test_a_burst_of_the_owners_calls_is_not_taken_for_strangers(server):
+    with contextlib.ExitStack() as clients:
+        with frozen(server.pid):
+            links = [
+                clients.enter_context(contextlib.closing(server.ask("GET", "/api/server")))
+                for _ in range(lobby.SEATS + 50)
+            ]
+        assert {clients.enter_context(link.getresponse()).status for link in links} == {200}
 
 
 def test_a_body_that_is_held_back_past_a_rotation_is_refused(cli, server):
