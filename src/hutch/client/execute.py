@@ -13,12 +13,12 @@ from hutch.client.link import Ended
 from hutch.model import limits
 from hutch.model.errors import HutchError
 from hutch.process import checks, environment
+from hutch.process import command as commands
 from hutch.store import files
 from hutch.store.folder import Stored
 from hutch.system import host
 from hutch.wire import methods
 from hutch.workspace import changes, git
-from hutch.workspace import command as commands
 from hutch.workspace.place import Place, check_outside_sandboxes
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from hutch.model.errors import HutchError
 from hutch.model.limits import GIT_BYTES, GIT_SECONDS, MIB
 from hutch.model.text import shorten
+from hutch.process import command
 from hutch.store import files
 from hutch.system import host
-from hutch.workspace import command
 
 # Takes a command, its directory and its variables, and gives the command and variables to start.
 Confine = Callable[[list[str], str, dict[str, str]], tuple[list[str], dict[str, str]]]

@@ -163,7 +163,7 @@ def _exec(bridge: Bridge, session: Address, command: list[str], timeout: float |
 
 def _command(bridge: Bridge, arguments: list[str]) -> int:
     from hutch.client.remote import login
-    from hutch.workspace import command
+    from hutch.process import command
 
     def pass_on(stream: int, data: bytes) -> None:
         bridge.notify("item", (stream, data))
