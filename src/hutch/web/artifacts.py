@@ -12,8 +12,7 @@ from hutch.client.session import Session
 from hutch.model.errors import HutchError
 from hutch.model.paths import open_without_links
 from hutch.web import replies
-from hutch.web.routes import Call, Table
-from hutch.web.verbs import ONE
+from hutch.web.routes import ONE, Call, Table
 
 routes = Table()
 

@@ -3,9 +3,7 @@
 import contextlib
 import errno
 import http.client
-import ipaddress
 import os
-import re
 import select
 import signal
 import socket
@@ -25,11 +23,10 @@ from hutch.store import files
 from hutch.store.home import Home
 from hutch.system import host
 from hutch.web import tokens
+from hutch.web.origins import host_of, is_loopback, origin_of, split_authority
 
 REVOKE = signal.SIGUSR1  # the token has changed: end what the old one opened
 
-_HOST = r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_][a-z0-9._-]*))"
-_AUTHORITY = re.compile(_HOST + r"(?::(?P<port>[0-9]{1,5}))?")
 _PROBE_WAIT = 0.5  # whoever looks for the server holds its lock for a moment
 _START_WAIT, _STOP_WAIT = 60.0, 10.0
 _LOG_BYTES = MIB  # a longer log is begun again at the next start
@@ -52,24 +49,6 @@ class Place(Struct, frozen=True):
     lock: int
     listener: socket.socket
     url: str
-
-
-def split_authority(text: str) -> tuple[str, int | None] | None:
-    """The host, in lower case and without brackets, and the port. None if it is not HOST[:PORT]."""
-    if not (match := _AUTHORITY.fullmatch(text.lower())) or int(match["port"] or 0) > 65535:
-        return None
-    return match["six"] or match["name"], int(match["port"]) if match["port"] else None
-
-
-def origin_of(url: str) -> str:
-    """The URL as a browser writes it in `Origin`."""
-    scheme, _, rest = url.lower().removesuffix("/").partition("://")
-    if scheme not in ("http", "https") or not (parts := split_authority(rest)):
-        raise HutchError(
-            "usage", f"{url[:200]!r} is not a server's address", "write http(s)://HOST[:PORT], with no path"
-        )
-    usual = 443 if scheme == "https" else 80
-    return f"{scheme}://{authority(parts[0], None if parts[1] == usual else parts[1])}"
 
 
 def _bind(name: str, port: int) -> socket.socket:
@@ -96,20 +75,13 @@ def _local(listener: socket.socket) -> tuple[str, int]:
     return reachable(name), port
 
 
-def is_loopback(name: str) -> bool:
-    try:
-        return ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return name == "localhost"
-
-
 def is_exposed(place: Place) -> bool:
     return not is_loopback(place.listener.getsockname()[0])
 
 
 def is_local(url: str) -> bool:
     """Whether another device would take this address for itself."""
-    return is_loopback((split_authority(url.partition("://")[2]) or ("",))[0])
+    return is_loopback(host_of(url))
 
 
 def take_place(home: Home, listen: str, url: str | None) -> Place:

@@ -4,7 +4,7 @@ from starlette.requests import HTTPConnection
 
 from hutch.model.errors import HutchError
 from hutch.web import tokens
-from hutch.web.control import is_loopback, split_authority
+from hutch.web.origins import host_of, is_loopback, split_authority
 from hutch.web.routes import Access, Call
 
 # What Docker and Podman call the machine that they run on. Nobody can register a name in `.internal`.
@@ -44,9 +44,8 @@ def _check_host(connection: HTTPConnection, url: str, access: Access | None) -> 
     """Any site can point its own name at this machine. The port is free, because tunnels change it."""
     given = connection.headers.get("host", "")
     name = (split_authority(given) or ("",))[0]
-    public = (split_authority(url.partition("://")[2]) or (None,))[0]
     reached = (connection.scope.get("server") or (None,))[0]
-    if name in (public, reached) or is_loopback(name):
+    if name in (host_of(url), reached) or is_loopback(name):
         return
     if not (access == "agent" and name in _FROM_CONTAINERS):
         raise HutchError(

@@ -18,6 +18,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 # `public` holds no data; `owner` takes the token or its cookie; `agent` takes a session's token alone.
 Access = Literal["public", "owner", "agent"]
 WEBSOCKET = "WEBSOCKET"
+ONE = "/api/sessions/{session}"  # where the routes of one session begin
 
 
 class Route(Struct, frozen=True):

@@ -15,8 +15,7 @@ from hutch.model import codec, limits
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED
 from hutch.web import replies, shapes
-from hutch.web.routes import Call, Table
-from hutch.web.verbs import ONE
+from hutch.web.routes import ONE, Call, Table
 
 routes = Table()
 
@@ -25,7 +24,15 @@ _BATCH_BYTES = limits.MIB // 4  # all that is held for one follower, unless a si
 _AHEAD = 64
 _SSE = "text/event-stream"
 _HEADERS = {"Content-Type": _SSE, "X-Accel-Buffering": "no"}  # nginx would hold the events back
-_BEAT = replies.message("beat", {})
+_BEAT, _END = replies.message("beat", {}), replies.message("end", {})
+
+
+def _numbered(seq: int, data: bytes) -> bytes:
+    return b"id: %d\ndata: %s\n\n" % (seq, data)
+
+
+def _fault(error: HutchError) -> bytes:
+    return replies.message("fault", replies.problem(error))
 
 
 def _has_more(session: Session, after: int) -> bool:
@@ -94,7 +101,7 @@ async def _relay(call: Call, session: Session, after: int) -> AsyncGenerator[byt
             room.acquire()
             if not wanted:
                 return
-            ready.append(b"id: %d\ndata: %s\n\n" % (event.seq, codec.encode(event.data)))
+            ready.append(_numbered(event.seq, codec.encode(event.data)))
             loop.call_soon_threadsafe(woken.set)
 
     yield b"id: %d\n\n" % after
@@ -109,10 +116,9 @@ async def _relay(call: Call, session: Session, after: int) -> AsyncGenerator[byt
             else:
                 yield await pulse.beat_unless(woken)
         task.result()
-        yield replies.message("end", {})
+        yield _END
     except HutchError as error:
-        gone = error.code == "not_found"
-        yield replies.message("end", {}) if gone else replies.message("fault", replies.problem(error))
+        yield _END if error.code == "not_found" else _fault(error)
     finally:
         wanted = False
         room.release()
@@ -149,17 +155,13 @@ async def follow(call: Call, session: Session, query: shapes.After) -> replies.S
                     ended, batch = await call.threads.short(functools.partial(look, after))
                 except HutchError as error:
                     gone = not await call.threads.short(lambda: os.path.isdir(session._link.folder.path))
-                    yield (
-                        replies.message("end", {})
-                        if gone
-                        else replies.message("fault", replies.problem(error))
-                    )
+                    yield _END if gone else _fault(error)
                     return
                 if batch:
                     after = batch[-1][0]
-                    yield b"".join(b"id: %d\ndata: %s\n\n" % event for event in batch)
+                    yield b"".join(_numbered(*event) for event in batch)
                 elif ended:
-                    yield replies.message("end", {})
+                    yield _END
                     return
                 else:
                     while beat := await pulse.beat_unless(woken):

@@ -17,8 +17,7 @@ from hutch.model import codec
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
 from hutch.web import shapes
-from hutch.web.routes import WEBSOCKET, Call, Table
-from hutch.web.verbs import ONE
+from hutch.web.routes import ONE, WEBSOCKET, Call, Table
 from hutch.wire import methods
 from hutch.wire.framing import Frame, FrameReader, frame
 

@@ -15,10 +15,9 @@ from hutch.model.errors import HutchError
 from hutch.model.records import Record, Request, Turn
 from hutch.model.screen import Screen
 from hutch.web import matching, shapes
-from hutch.web.routes import Call, Table
+from hutch.web.routes import ONE, Call, Table
 
 routes = Table()
-ONE = "/api/sessions/{session}"
 _ASCIICAST = "application/x-asciicast"
 _FAULTS = "Hutch-Faults"
 

@@ -10,7 +10,7 @@ export const retryDelay = (failures) => Math.min(FIRST_RETRY_MS * 2 ** failures,
 /** By id, because a name can pass to another session. */
 export const sessionPath = (id, ...rest) => `/api/sessions/${[id, ...rest].map(encodeURIComponent).join("/")}`;
 
-export class Failure extends Error {
+class Failure extends Error {
   constructor(status, { message, hint }) {
     super(hint ? `${message}; ${hint}` : message);
     this.status = status;

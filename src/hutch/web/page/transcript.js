@@ -69,7 +69,7 @@ export class Transcript {
     let fault = null;
     const handlers = {
       open: () => this.#lag((fault = null)),
-      fault: (problem) => (fault = `The transcript cannot be read: ${(problem.error ?? problem).message}.`),
+      fault: (problem) => (fault = `The transcript cannot be read: ${problem.message}.`),
       message: (event) => this.#take(event),
       end: () => {
         this.#complete = true;
