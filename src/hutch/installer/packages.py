@@ -49,7 +49,7 @@ def pin(packages: Packages) -> list[str]:
             continue
         if not _EXACT.fullmatch(version or ""):
             found = _EXACT.findall(
-                _run([_tool("npm"), "view", "--json", f"{name}@{version or 'latest'}", "version"], "/")
+                _run([_find_npm(), "view", "--json", f"{name}@{version or 'latest'}", "version"], "/")
             )
             if not found:
                 raise HutchError("install_failed", f"npm knows no version of {spec}", "check its name")
@@ -71,7 +71,7 @@ def install(kind: str, specs: list[str], folder: str, say: Callable[[str], None]
 
 
 def _npm(specs: list[str], folder: str, say: Callable[[str], None]) -> Made:
-    npm = _tool("npm")
+    npm = _find_npm()
     say(f"installing {' '.join(specs)} with npm")
     with open(f"{folder}/package.json", "w") as file:
         file.write('{"private": true}\n')
@@ -108,10 +108,10 @@ def _pypi(specs: list[str], folder: str, say: Callable[[str], None]) -> Made:
     return Made(versions[0] if versions else "", "bin", programs)
 
 
-def _tool(name: str) -> str:
-    if path := shutil.which(name):
+def _find_npm() -> str:
+    if path := shutil.which("npm"):
         return path
-    raise HutchError("install_failed", f"this needs {name}, which is not on PATH", "install Node.js")
+    raise HutchError("install_failed", "this needs npm, which is not on PATH", "install Node.js")
 
 
 def _run(command: list[str], cwd: str) -> str:

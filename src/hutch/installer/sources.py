@@ -12,6 +12,7 @@ from hutch.store.installs import BARE_NAME
 
 _SYSTEMS = {"windows": "win32"}
 _PROCESSORS = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}
+_PLATFORM = re.compile(r"\w{1,20}-\w{1,20}", re.ASCII)
 
 
 class Download(Struct, kw_only=True):
@@ -40,11 +41,8 @@ class Packages(Struct, kw_only=True):
 def platform_key(key: str | None = None) -> str:
     """In a lock file's spelling, from that or the registry's. By default this machine's."""
     system, _, processor = (key or f"{sys.platform}-{os.uname().machine}").lower().partition("-")
-    if not re.fullmatch(
-        r"\w{1,20}-\w{1,20}",
-        spelt := f"{_SYSTEMS.get(system, system)}-{_PROCESSORS.get(processor, processor)}",
-        re.ASCII,
-    ):
+    spelt = f"{_SYSTEMS.get(system, system)}-{_PROCESSORS.get(processor, processor)}"
+    if not _PLATFORM.fullmatch(spelt):
         raise HutchError("usage", f"{key!r:.80} is not a platform", "write it as linux-x64 or darwin-arm64")
     return spelt
 
@@ -52,7 +50,7 @@ def platform_key(key: str | None = None) -> str:
 def pick_platform(name: str, offered: list[str], wanted: str) -> str:
     """The key among those `offered`, as it is spelt there."""
     for key in offered:
-        if re.fullmatch(r"\w{1,20}-\w{1,20}", key, re.ASCII) and platform_key(key) == wanted:
+        if _PLATFORM.fullmatch(key) and platform_key(key) == wanted:
             return key
     listed = ", ".join(offered)[:500] or "none"
     raise HutchError(

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from hutch.agents.reports import dig
 from hutch.bridges.sidecar.errors import Failure
 from hutch.bridges.sidecar.params import CliSpec, RpcSpec, Spec
 from hutch.model.records import Event, Turn
@@ -25,14 +26,8 @@ _COUNTERS = {
 
 
 def at(value: Any, path: str | None) -> Any:
-    """What is at a dotted path, or None."""
-    if path is None:
-        return None
-    for key in path.split("."):
-        if isinstance(value, list):
-            value = {str(index): item for index, item in enumerate(value)}
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+    """As a card reads a path, since some of a spec's paths go into one."""
+    return None if path is None else dig(value, path)
 
 
 def counters(usage: Json) -> dict[str, int | None]:
