@@ -2,8 +2,9 @@
 
 import click
 
-from hutch.cli import describe, options, output
+from hutch.cli import options, output, table
 from hutch.client import about
+from hutch.model import words
 from hutch.model.errors import exit_status
 
 
@@ -22,20 +23,18 @@ def agents(as_json: bool) -> int:
     if as_json:
         output.as_json([agent for agent, _ in found])
     else:
-        rows: list[list[output.Styled]] = [
+        rows: list[list[table.Styled]] = [
             [
                 card.name,
                 card.label or "-",
                 " ".join(card.lanes),
                 card.version or ("-" if agent.tested else "not run"),
-                describe.directory(agent.path)
-                if agent.path
-                else ("no" * bool(card.programs) or "-", "faint"),
-                describe.directory(agent.user_card or "built in"),
+                words.directory(agent.path) if agent.path else ("no" * bool(card.programs) or "-", "faint"),
+                words.directory(agent.user_card or "built in"),
             ]
             for agent, card in found
         ]
-        output.table(("NAME", "AGENT", "LANES", "TESTED WITH", "INSTALLED", "CARD"), rows)
+        table.show(("NAME", "AGENT", "LANES", "TESTED WITH", "INSTALLED", "CARD"), rows)
     for fault in faults:
         output.errors.report(fault)
     return max(map(exit_status, faults), default=0)

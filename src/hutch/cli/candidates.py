@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hutch.client import listing
 from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
 from hutch.model.text import one_line
@@ -43,6 +42,8 @@ def requests(context: click.Context, _argument: click.Parameter, start: str) -> 
 
 
 def _records() -> list[Record]:
+    from hutch.client import listing  # every command loads this module, and few complete anything
+
     try:
         return listing.records(Home())
     except HutchError:  # a shell is no place for the complaint

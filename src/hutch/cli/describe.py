@@ -3,14 +3,8 @@
 from hutch.model import codec, words
 from hutch.model.records import Record, Request
 from hutch.model.text import one_line, safe, shorten
-from hutch.model.words import age as age
-from hutch.model.words import command as command
-from hutch.model.words import directory as directory
-from hutch.model.words import ending as ending
-from hutch.model.words import fetch_command as fetch_command
-from hutch.model.words import workspace as workspace
 
-REQUEST_LENGTH = 4000  # of what is shown of a request's input; --json has it all
+_REQUEST_LENGTH = 4000  # of what is shown of a request's input; --json has it all
 
 _STATE_COLOURS = {"blocked": "yellow", "working": "cyan", "idle": "green", "lost": "red", "exited": "faint"}
 
@@ -25,7 +19,7 @@ def hooks(record: Record) -> str:
     return f"silent, so replies and details may be missing; {record.hooks_cure}, then stop and resume it"
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
     return value if isinstance(value, str) else codec.encode(value).decode()
 
 
@@ -41,11 +35,11 @@ def request(asked: Request) -> str:
     ):
         details = []  # the title and the choices say it all
     elif isinstance(asked.input, dict):
-        details = [(f"{one_line(key)}: ", _text(value)) for key, value in asked.input.items()]
+        details = [(f"{one_line(key)}: ", as_text(value)) for key, value in asked.input.items()]
     else:
-        details = [] if asked.input is None else [("", _text(asked.input))]
+        details = [] if asked.input is None else [("", as_text(asked.input))]
     for label, text in details:
-        lines.append(f"    {label}" + safe(shorten(text, REQUEST_LENGTH)).replace("\n", "\n      "))
+        lines.append(f"    {label}" + safe(shorten(text, _REQUEST_LENGTH)).replace("\n", "\n      "))
     if has_choices:
         lines += [f"    [{one_line(option.id)}] {one_line(option.label)}" for option in asked.options]
     return "\n".join(lines)

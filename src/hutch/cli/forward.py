@@ -6,7 +6,7 @@ import time
 
 import click
 
-from hutch.cli import candidates, options, output
+from hutch.cli import options, output
 from hutch.client.forward import LOOPBACK, check_ports, forwarding, is_needless
 from hutch.client.session import Session, get
 from hutch.model.errors import HutchError
@@ -52,7 +52,7 @@ def _outlast(session: Session, complain: _Complaints) -> None:
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.argument("ports", metavar="[LOCAL:]PORT")
 @options.json
 def forward(session: str, ports: str, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from hutch.cli import candidates, options, output
+from hutch.cli import candidates, options, output, table
 from hutch.cli.progress import progress_bar
 from hutch.client import install as installing
 from hutch.client.installed import fetched, list_installs
@@ -42,7 +42,7 @@ def _list(as_json: bool) -> None:
         output.as_json(list_installs())
     elif found := [installed for _, installed in installs.everything(Home().path)]:
         rows = [(e.id, e.version, e.artifact_kind, " ".join(e.programs or [e.executable])) for e in found]
-        output.table(("NAME", "VERSION", "KIND", "PROGRAMS"), rows)
+        table.show(("NAME", "VERSION", "KIND", "PROGRAMS"), rows)
     else:
         output.note("nothing is installed; try `hutch install claude`")
 

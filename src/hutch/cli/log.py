@@ -5,9 +5,9 @@ import sys
 
 import click
 
-from hutch.cli import candidates, describe, options, output
+from hutch.cli import describe, options, output
 from hutch.client.session import get
-from hutch.model import codec
+from hutch.model import words
 from hutch.model.errors import HutchError
 from hutch.model.records import Event, Turn
 from hutch.model.text import one_line, shorten
@@ -17,7 +17,7 @@ _TEXT_LENGTH = 300  # of each text in the readable form; --json has it all
 
 
 def _short(text: object) -> str:
-    return shorten(text if isinstance(text, str) else codec.encode(text).decode(), _TEXT_LENGTH)
+    return shorten(describe.as_text(text), _TEXT_LENGTH)
 
 
 def _turn(turn: Turn) -> str:
@@ -25,7 +25,7 @@ def _turn(turn: Turn) -> str:
     return f"{turn.id} {turn.status} ({turn.origin})" + (f": {_short(detail)}" if detail else "")
 
 
-def _words(event: Event) -> str:
+def _summary(event: Event) -> str:
     data = event.data
     if event.type == "state":
         return f"{event.state} (by {event.source})" + (f", needs {event.needs}" if event.needs else "")
@@ -37,13 +37,13 @@ def _words(event: Event) -> str:
         option = data.get("option")
         return f"{data.get('request_id')}: {option['label'] if option else 'closed in the agent itself'}"
     if event.type == "exit":
-        return describe.ending(data.get("exit_code"), data.get("signal"))
+        return words.ending(data.get("exit_code"), data.get("signal"))
     rest = {key: value for key, value in data.items() if key not in ("seq", "time", "type")}
     return event.message or _short(event.text or rest)
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.option("-f", "--follow", is_flag=True, help="Go on until the session ends.")
 @click.option("--after", type=click.IntRange(0), default=0, metavar="SEQ", help="Start after this event.")
 @click.option("--cast", is_flag=True, help="Print the recording of `run --record`, as an asciicast.")
@@ -76,7 +76,7 @@ def log(session: str, follow: bool, after: int, cast: bool, timeout: float | Non
         elif transcript:
             sys.stdout.write(transcript.add(event.type, event.data))
         else:
-            print(one_line(f"{event.seq:>4} {event.time[:19]}Z {event.type:7} {_words(event)}"))
+            print(one_line(f"{event.seq:>4} {event.time[:19]}Z {event.type:7} {_summary(event)}"))
         if follow:
             sys.stdout.flush()
     with contextlib.suppress(HutchError):  # the journal may be whole even where the record cannot be read

@@ -2,7 +2,7 @@
 
 import click
 
-from hutch.cli import candidates, options, output, targets
+from hutch.cli import options, output, targets
 from hutch.client.listing import Condition
 from hutch.client.session import Session, get
 from hutch.model.limits import STOP_GRACE
@@ -10,15 +10,8 @@ from hutch.model.text import one_line
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
-@click.option(
-    "--grace",
-    type=float,
-    default=STOP_GRACE,
-    metavar="SECONDS",
-    callback=options.read_seconds,
-    help=f"Time between the hang-up and the kill (default {STOP_GRACE:g}).",
-)
+@options.sessions
+@options.seconds("--grace", f"Time between the hang-up and the kill (default {STOP_GRACE:g}).", STOP_GRACE)
 @options.everything
 @options.where
 @options.timeout
@@ -46,7 +39,7 @@ def stop(
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
+@options.sessions
 @click.option("--force", is_flag=True, help="Stop a live session first, and discard its workspace's work.")
 @options.everything
 @options.where
@@ -71,7 +64,7 @@ def rm(
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.argument("name")
 @options.json
 def rename(session: str, name: str, as_json: bool) -> None:
@@ -88,7 +81,7 @@ def rename(session: str, name: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.argument("changes", nargs=-1, metavar="[KEY=VALUE]...")
 @options.json
 def meta(session: str, changes: tuple[str, ...], as_json: bool) -> None:

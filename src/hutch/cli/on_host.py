@@ -1,12 +1,11 @@
 """`--on HOST`, for every command that has no such option of its own."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-from hutch.cli import options
+from hutch.cli import options, output
 
 _ABOUT_A_MACHINE = ("agents", "install", "version", "doctor")
 
@@ -41,7 +40,7 @@ def _readdressed(host: str, given: dict[str, Any]) -> dict[str, Any]:
     # A host alone must not stand for --all.
     if "where" in given and ("sessions" not in given or given["where"] or given.get("everything")):
         return given | {"where": [*given["where"], ("host", host)]}
-    raise options.refuse("no session was named")
+    raise options.refuse("--on names a machine, but no session was named")
 
 
 def _run_there(host: str, command: click.Command, given: dict[str, Any]) -> int:
@@ -56,9 +55,4 @@ def _run_there(host: str, command: click.Command, given: dict[str, Any]) -> int:
         else:
             flags.append(parameter.opts[-1] if value is True else f"{parameter.opts[-1]}={value}")
 
-    def write(stream: int, data: bytes) -> None:
-        file = (sys.stdout if stream == 1 else sys.stderr).buffer
-        file.write(data)
-        file.flush()
-
-    return execute.command(hosts.find(host), [str(command.name), *flags, "--", *arguments], write)
+    return execute.command(hosts.find(host), [str(command.name), *flags, "--", *arguments], output.relay)

@@ -2,13 +2,13 @@
 
 import click
 
-from hutch.cli import candidates, options, output
+from hutch.cli import options, output
 from hutch.client import editors
 from hutch.client.session import get
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.option(
     "--editor",
     type=click.Choice(list(editors.PROGRAMS)),

@@ -1,14 +1,17 @@
-"""The options that commands share, and the reading of their values."""
+"""The arguments and options that commands share, and the reading of their values."""
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import click
 
-from hutch.cli import output
+from hutch.cli import candidates, output
 from hutch.model import limits
 from hutch.model.errors import HutchError
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 def _remember_json(_context: click.Context, _option: click.Parameter, value: bool) -> bool:
@@ -22,21 +25,23 @@ def _read_where(_context: click.Context, _option: click.Parameter, values: tuple
     return [(key, wanted if equals else None) for key, equals, wanted in (v.partition("=") for v in values)]
 
 
-def read_seconds(_context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+def _read_seconds(_context: click.Context, option: click.Parameter, value: float | None) -> float | None:
     limits.check_seconds(option.opts[0], value)
     return value
 
 
+def seconds(flag: str, help: str, default: float | None = None) -> Callable[[_Command], _Command]:
+    return click.option(
+        flag, type=float, default=default, metavar="SECONDS", callback=_read_seconds, help=help
+    )
+
+
+session = click.argument("session", shell_complete=candidates.sessions)
+sessions = click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
 json = click.option(
     "--json", "as_json", is_flag=True, is_eager=True, callback=_remember_json, help="Print JSON."
 )
-timeout = click.option(
-    "--timeout",
-    type=float,
-    metavar="SECONDS",
-    callback=read_seconds,
-    help="Give up waiting, with exit status 124. The session goes on.",
-)
+timeout = seconds("--timeout", "Give up waiting, with exit status 124. The session goes on.")
 where = click.option(
     "--where",
     multiple=True,

@@ -5,17 +5,12 @@ import io
 import os
 import re
 import sys
-import unicodedata
-from collections.abc import Sequence
 
 from hutch.model import codec
 from hutch.model.errors import HutchError
 from hutch.model.text import HIDDEN, one_line, safe
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "faint": 2, "bold": 1}
-_KEPT_COLUMNS, _NARROWEST = 3, 12
-
-Styled = str | tuple[str, str | None]
 
 
 def set_up_streams() -> None:
@@ -46,6 +41,18 @@ def _json(value: object) -> str:
     return re.sub(f"[{HIDDEN}]", lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
+def relay(descriptor: int, data: bytes) -> None:
+    """Bytes that are passed on as they are."""
+    view = memoryview(data)
+    while view:
+        try:
+            view = view[os.write(descriptor, view) :]
+        except BlockingIOError:  # the caller shares a descriptor that does not block
+            import select  # which `ls` does without
+
+            select.select([], [descriptor], [])
+
+
 def note(text: str) -> None:
     with contextlib.suppress(OSError):
         print(f"hutch: {one_line(text)}", file=sys.stderr, flush=True)
@@ -73,45 +80,11 @@ class _Errors:
 errors = _Errors()
 
 
-def _has_colour() -> bool:
+def has_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
 def paint(text: str, colour: str | None) -> str:
-    if colour and _has_colour():
+    if colour and has_colour():
         return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m"
     return text
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum((unicodedata.east_asian_width(c) in "WF") + (not unicodedata.combining(c)) for c in text)
-
-
-def _fit(text: str, width: int) -> str:
-    if _width(text) <= width:
-        return text
-    text = text[:width]
-    while _width(text) > width - 3:
-        text = text[:-1]
-    return text + "..."
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[Styled]]) -> None:
-    cells = [
-        [(one_line(cell), None) if isinstance(cell, str) else (one_line(cell[0]), cell[1]) for cell in row]
-        for row in ([(title, "faint") for title in header], *rows)
-    ]
-    widths = [max(_width(text) for text, _ in column) for column in zip(*cells, strict=True)]
-    # On a terminal the last columns give way, so that a row stays on one line.
-    room = os.get_terminal_size(1).columns if sys.stdout.isatty() else 0
-    while room and len(widths) > _KEPT_COLUMNS and (excess := sum(widths) + 2 * len(widths) - 2 - room) > 0:
-        widths[-1:] = [widths[-1] - excess] if widths[-1] - excess >= _NARROWEST else []
-    coloured = _has_colour()
-
-    def padded(cell: tuple[str, str | None], width: int) -> str:
-        text = _fit(cell[0], width)
-        return (paint(text, cell[1]) if coloured else text) + " " * (width - _width(text))
-
-    print("\n".join("  ".join(map(padded, row, widths)).rstrip() for row in cells))

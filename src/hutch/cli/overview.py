@@ -3,29 +3,39 @@
 import sys
 from collections.abc import Sequence
 
-from hutch.cli import describe, output
+from hutch.cli import describe, output, table
 from hutch.client import listing
+from hutch.model import words
+from hutch.model.errors import HutchError
 from hutch.model.records import ENDED, Record
 from hutch.store.home import Home
 
 _COMMAND_LENGTH = 40
 
 
+def refuse_without_host(error: HutchError) -> None:
+    """Or a command would succeed without having seen the sessions that it was meant for."""
+    if error.code != "storage":
+        raise error
+    output.warn(error)
+
+
 def records(where: Sequence[listing.Condition]) -> list[Record]:
-    return listing.everywhere(Home(), where, output.warn)
+    one_host = any(key == "host" and wanted for key, wanted in where)
+    return listing.everywhere(Home(), where, refuse_without_host if one_host else output.warn)
 
 
-def _row(record: Record) -> list[output.Styled]:
-    command = describe.command(record)
+def _row(record: Record) -> list[table.Styled]:
+    command = words.command(record)
     if len(command) > _COMMAND_LENGTH:
         command = command[: _COMMAND_LENGTH - 3] + "..."
     return [
         (record.address, "bold" if record.needs else None),
         describe.state(record),
         (record.needs, "red" if record.needs == "failed" else "yellow") if record.needs else "-",
-        describe.age(record.changed),
+        words.age(record.changed),
         record.agent or "-",
-        record.cwd if record.host else describe.directory(record.cwd),
+        record.cwd if record.host else words.directory(record.cwd),
         command,
     ]
 
@@ -40,7 +50,7 @@ def show(where: Sequence[listing.Condition] = (), *, quiet: bool = False, as_jso
         output.note("no session matches" if where else "no sessions; start one with `hutch run claude`")
     else:
         header = ("NAME", "STATE", "NEEDS", "FOR", "AGENT", "DIRECTORY", "COMMAND")
-        output.table(header, [_row(record) for record in found])
+        table.show(header, [_row(record) for record in found])
         for record in found:
             if record.hooks == "silent" and record.state not in ENDED:
                 output.result(f"{record.address}: hooks: {describe.hooks(record)}")

@@ -2,7 +2,7 @@
 
 import click
 
-from hutch.cli import candidates, describe, options, output
+from hutch.cli import describe, options, output
 from hutch.client.handles import Request, Turn, bind, failure
 from hutch.client.link import Deadline
 from hutch.client.session import Session, get
@@ -28,7 +28,7 @@ def finish_turn(session: Session, turn: Turn, timeout: float | None, as_json: bo
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.argument("text")
 @click.option("--wait", is_flag=True, help="Wait for the end of the turn, and print the reply.")
 @click.option("--idempotency-key", "key", metavar="KEY", help="The same key is the same turn, sent once.")
@@ -62,7 +62,7 @@ def send(session: str, text: str, wait: bool, key: str | None, timeout: float | 
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @options.timeout
 @options.json
 def interrupt(session: str, timeout: float | None, as_json: bool) -> None:

@@ -5,7 +5,7 @@ import threading
 
 import click
 
-from hutch.cli import candidates, options, output, targets
+from hutch.cli import options, output, targets
 from hutch.client.link import Ended
 from hutch.client.listing import Condition
 from hutch.client.session import Session
@@ -14,7 +14,7 @@ from hutch.model.records import ENDED
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
+@options.sessions
 @click.option("--all", "everything", is_flag=True, help="Every live session but the one you are in.")
 @options.where
 @options.json

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hutch.cli import options, output
+from hutch.cli import candidates, options, output
 from hutch.client import report as reporting
 
 _label = click.option("--label", help="Its name. A later report with the same label replaces it.")
@@ -99,7 +99,7 @@ def quota(name: str, used_percent: float, resets_at: str | None, **way: Any) -> 
 
 
 @report.command()
-@click.argument("session", required=False)
+@click.argument("session", required=False, shell_complete=candidates.sessions)
 @options.json
 def token(session: str | None, as_json: bool) -> None:
     """Print the variables with which a container can report about a session, by default this one.

@@ -32,7 +32,7 @@ def _show(request: Request, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.argument("request", required=False, shell_complete=candidates.requests)
 @options.json
 def approve(session: str, request: str | None, as_json: bool) -> None:
@@ -49,7 +49,7 @@ def approve(session: str, request: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.argument("request", required=False, shell_complete=candidates.requests)
 @click.option("--message", metavar="TEXT", help="Tell the agent why.")
 @options.json
@@ -67,7 +67,7 @@ def deny(session: str, request: str | None, message: str | None, as_json: bool) 
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.argument("words", nargs=-1, required=True, metavar="[REQUEST] CHOICE")
 @options.json
 def answer(session: str, words: tuple[str, ...], as_json: bool) -> None:

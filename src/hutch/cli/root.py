@@ -13,7 +13,7 @@ from hutch.model.errors import HutchError
 COMMANDS = {
     "run": "run",
     "ls": "listing",
-    "show": "listing",
+    "show": "show",
     "attach": "attach",
     "send": "prompts",
     "keys": "screen",
@@ -33,8 +33,8 @@ COMMANDS = {
     "resize": "screen",
     "log": "log",
     "report": "report",
-    "exec": "workspace",
-    "diff": "workspace",
+    "exec": "exec",
+    "diff": "diff",
     "forward": "forward",
     "open": "open",
     "agents": "agents",
@@ -43,7 +43,7 @@ COMMANDS = {
     "sidecar": "sidecar",
     "mcp": "mcp",
     "bridge": "bridge",
-    "version": "about",
+    "version": "version",
     "doctor": "doctor",
     "completion": "completion",
     "demo": "demo",
@@ -51,14 +51,24 @@ COMMANDS = {
 COMPLETING = "_HUTCH_COMPLETE"  # set by the scripts of `hutch completion`
 
 
+def _imports_are_done() -> None:
+    """`main` has kept the collector off until now."""
+    gc.freeze()
+    gc.enable()
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name == "help":
-            click.echo(ctx.get_help())
-            ctx.exit()
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """A long first sentence is wrapped, where click would cut it short."""
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(name, self.get_command(ctx, name).get_short_help_str(200)) for name in COMMANDS]
+            )
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             import difflib
 
@@ -67,8 +77,7 @@ class _Commands(click.Group):
             ]
             ctx.fail(f"there is no command {cmd_name!r}{''.join(similar)}")
         module = __import__(f"hutch.cli.{COMMANDS[cmd_name]}", fromlist=[cmd_name])
-        gc.freeze()
-        gc.enable()
+        _imports_are_done()
         return on_host.add_to(getattr(module, cmd_name))
 
 
@@ -91,17 +100,28 @@ def hutch(context: click.Context, version: bool) -> object:
       hutch send fix "fix the failing test" --wait
     """
     if context.invoked_subcommand:
+        if version:
+            context.fail("--version takes no command")
         remote.may_ask = os.isatty(0) and context.invoked_subcommand not in ("serve", "sidecar", "mcp")
         return None
     if not version and os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb":
         from hutch.dash.app import show
 
-        gc.freeze()
-        gc.enable()
+        _imports_are_done()
         return show()
     command = hutch.get_command(context, "version" if version else "ls")
     assert command is not None
     return context.invoke(command)
+
+
+def _usage_error(problem: click.ClickException, arguments: list[str]) -> HutchError:
+    where: click.Context | None = getattr(problem, "ctx", None)  # an option that lacks its value has none
+    path = where.command_path if where else " ".join(["hutch", *COMMANDS.keys() & arguments[:1]])
+    message, hint = " ".join(problem.format_message().split()), f"see `{path} --help`"
+    takes_text = where and any(isinstance(each, click.Argument) for each in where.command.params)
+    if takes_text and "extra argument" in message:
+        hint = f"put quotes around text that has spaces; {hint}"
+    return HutchError("usage", message, hint)
 
 
 def dispatch(arguments: list[str]) -> object:
@@ -110,6 +130,8 @@ def dispatch(arguments: list[str]) -> object:
         from click.shell_completion import shell_complete
 
         return shell_complete(hutch, {}, "hutch", COMPLETING, instruction)
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:], "--help"]
     # Not `hutch.main()`, which prints errors in its own way and turns Ctrl-C into exit status 1.
     try:
         with hutch.make_context("hutch", list(arguments)) as context:
@@ -117,12 +139,7 @@ def dispatch(arguments: list[str]) -> object:
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as problem:
-        where = getattr(problem, "ctx", None)
-        hint = f"see `{where.command_path if where else 'hutch'} --help`"
-        message = " ".join(problem.format_message().split())
-        if "extra argument" in message:
-            hint = f"put quotes around text that has spaces; {hint}"
         output.errors.as_json |= "--json" in arguments
-        raise HutchError("usage", message, hint) from None
+        raise _usage_error(problem, arguments) from None
     except click.Abort:
         raise KeyboardInterrupt from None

@@ -2,13 +2,13 @@
 
 import click
 
-from hutch.cli import candidates, options, output
+from hutch.cli import options, output
 from hutch.client.session import get
 from hutch.model.limits import INPUT_BYTES
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.argument("names", nargs=-1, metavar="[KEY]...")
 @click.option("--text", help="Literal text to type first. `-` reads standard input.")
 @options.json
@@ -31,7 +31,7 @@ def keys(session: str, names: tuple[str, ...], text: str | None, as_json: bool) 
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.option("--history", type=click.IntRange(0), default=0, metavar="N", help="Add N rows of scrollback.")
 @click.option("--ansi", is_flag=True, help="Keep colours and styles.")
 @options.json
@@ -54,7 +54,7 @@ def screen(session: str, history: int, ansi: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session", shell_complete=candidates.sessions)
+@options.session
 @click.argument("size", metavar="COLSxROWS")
 @options.json
 def resize(session: str, size: str, as_json: bool) -> None:

@@ -13,7 +13,7 @@ _LISTEN = "127.0.0.1:4882"
 
 @click.command()
 @click.option("-d", "--detach", is_flag=True, help="Run in the background, and return once it answers.")
-@click.option("--listen", metavar="HOST:PORT", help=f"Where to listen. Port 0 is any free one. [{_LISTEN}]")
+@click.option("--listen", metavar="HOST:PORT", help=f"Default: {_LISTEN}. Port 0 is any free one.")
 @click.option("--url", metavar="PUBLIC", help="The address by which a tunnel or proxy reaches it.")
 @click.option("--link", is_flag=True, help="Print the link of the running server.")
 @click.option("--rotate-token", is_flag=True, help="Replace the token, and so log everybody out.")

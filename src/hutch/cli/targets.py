@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 
-from hutch.cli import options, output
+from hutch.cli import options, output, overview
 from hutch.client import listing
 from hutch.client.session import Session, get, of
 from hutch.client.threads import each
@@ -22,17 +22,10 @@ def choose(names: Sequence[str], where: list[listing.Condition], everything: boo
     if names:
         return [session for session in chosen if not where or listing.select([session.record()], where)]
     if any(key == "host" for key, _ in where):  # only then, since these commands stop and remove
-        records = listing.everywhere(Home(), where, _refuse_without_host)
+        records = listing.everywhere(Home(), where, overview.refuse_without_host)
     else:
         records = listing.records(Home(), where, _warn_if_unreadable)
     return [of(record) for record in records if record.id != os.environ.get("HUTCH_SESSION")]
-
-
-def _refuse_without_host(error: HutchError) -> None:
-    """Or a command would succeed without having seen the sessions that it was meant for."""
-    if error.code != "storage":
-        raise error
-    output.warn(error)
 
 
 def _warn_if_unreadable(error: HutchError) -> None:

@@ -4,12 +4,13 @@ import contextlib
 
 import click
 
-from hutch.cli import candidates, describe, options, output, targets
+from hutch.cli import describe, options, output, targets
 from hutch.cli.prompts import finish_turn
 from hutch.client import threads
 from hutch.client.link import Unanswered
 from hutch.client.listing import Condition
 from hutch.client.session import Session
+from hutch.model import words
 from hutch.model.errors import HutchError, exit_status
 from hutch.model.records import Record
 
@@ -27,7 +28,7 @@ def _trouble(session: Session, record: Record) -> HutchError | None:
             "ended", f"{name} is lost: its keeper died", f"`hutch stop {name}` ends what is left"
         )
     if record.state == "exited":
-        how = describe.ending(record.exit_code, record.signal)
+        how = words.ending(record.exit_code, record.signal)
         return (
             None
             if record.exit_code == 0
@@ -49,7 +50,7 @@ def _turn_number(text: str) -> int | None:
 
 
 @click.command()
-@click.argument("sessions", nargs=-1, metavar="SESSION...", shell_complete=candidates.sessions)
+@options.sessions
 @click.option("--for", "states", metavar="STATE,...", help="Until it is in one of these states.")
 @click.option("--turn", metavar="N|last", help="Until this turn has ended; print its reply.")
 @click.option("--match", metavar="REGEX", help="Until the screen matches.")

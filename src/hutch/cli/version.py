@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from hutch.cli import options, output
+from hutch.cli import options, output, table
 from hutch.client import about
 
 
@@ -24,7 +24,7 @@ def version(as_json: bool) -> None:
     print(f"hutch {ours.build} (protocol {ours.protocol}, Python {ours.python})")
     if others := ours.other_builds:
         print()
-        output.table(("SESSION", "BUILD", "PROTOCOL"), [(r.name, r.build, str(r.protocol)) for r in others])
+        table.show(("SESSION", "BUILD", "PROTOCOL"), [(r.name, r.build, str(r.protocol)) for r in others])
         sys.stdout.flush()
         output.note(
             "`hutch reload --all` moves them to this build, unless it has and they are still in a turn"

@@ -1,0 +1,54 @@
+"""diff."""
+
+import contextlib
+import os
+import re
+import stat
+import sys
+
+import click
+
+from hutch.cli import options, output
+from hutch.client.session import get
+from hutch.model.text import safe
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
+
+
+@click.command()
+@options.session
+@options.json
+def diff(session: str, as_json: bool) -> None:
+    """Show a session's commits, edits and untracked files since its base, as one patch.
+
+    Without a workspace, this is what is uncommitted in the session's repository.
+
+    \b
+    Example:
+      hutch diff fix
+      hutch diff fix | git apply    # at the top of your checkout
+    """
+    shown = sys.stdout.isatty() and not as_json
+    patch = get(session).diff(binary=not shown)
+    if as_json:
+        output.as_json({"diff": patch})
+    elif shown:
+        for line in safe(patch).split("\n")[:-1]:
+            print(output.paint(line, _COLOURS.get(line[:1])))
+    else:
+        with contextlib.suppress(OSError):
+            _note_skipped(patch)
+        output.relay(1, patch.encode(errors="surrogateescape"))
+
+
+def _note_skipped(patch: str) -> None:
+    """In a subdirectory, `git apply` skips the files outside it and says nothing."""
+    if not stat.S_ISFIFO(os.fstat(1).st_mode):
+        return
+    top = here = os.getcwd()
+    while not os.path.lexists(f"{top}/.git"):
+        if top == (top := os.path.dirname(top)):
+            return
+    inside = re.escape(os.path.relpath(here, top))
+    if top != here and re.search(rf'^diff --git (?!"?a/{inside}/.* "?b/{inside}/)', patch, re.MULTILINE):
+        output.note(f"`git apply` here would skip the files outside this directory; run it in {safe(top)}")

@@ -1,0 +1,63 @@
+"""show."""
+
+import click
+import msgspec
+
+from hutch.cli import describe, options, output
+from hutch.client.branch import branch
+from hutch.client.session import get
+from hutch.model import words
+from hutch.model.errors import HutchError
+from hutch.model.text import one_line
+
+
+@click.command()
+@options.session
+@click.option("--explain", is_flag=True, help="Add the evidence that decided the state.")
+@options.json
+def show(session: str, explain: bool, as_json: bool) -> None:
+    """Show one session's record.
+
+    \b
+    Example:
+      hutch show fix --explain
+    """
+    found = get(session)
+    record, evidence = found.record(), found.explain() if explain else []
+    if stale := found._standing().stale:
+        output.warn(HutchError._of(stale))
+    if as_json:
+        output.as_json(msgspec.to_builtins(record) | ({"explain": evidence} if explain else {}))
+        return
+    usage = msgspec.structs.asdict(record.usage)
+    fields = {
+        "name": record.name,
+        "host": record.host,
+        "id": record.id,
+        "state": f"{describe.state(record)[0]} for {words.age(record.changed)}, by {record.source}",
+        "needs": record.needs,
+        "agent": record.agent,
+        "hooks": record.agent and describe.hooks(record),
+        "conversation": record.conversation,
+        "usage": ", ".join(f"{key} {value}" for key, value in usage.items() if value is not None),
+        "quota": ", ".join(f"{each.name} {each.used_percent}% used" for each in record.quota),
+        "previews": ", ".join(f"{each.label} ({each.url})" for each in record.previews),
+        "artifacts": ", ".join(f"{each.label} ({each.path})" for each in record.artifacts),
+        "command": words.command(record),
+        "directory": record.cwd,
+        "workspace": words.workspace(record),
+        "now on": branch(record.workspace.path) if record.workspace and not record.host else None,
+        "fetch with": words.fetch_command(record),
+        "size": "{}x{}".format(*record.size),
+        "created": record.created,
+        "pid": f"{record.pid or 'none'} (keeper {record.keeper_pid}, hutch {record.build})",
+        "parent": record.parent,
+        "meta": " ".join(f"{key}={value}" for key, value in record.meta.items()),
+    }
+    for label, value in fields.items():
+        if value:
+            print(f"{label:13}{one_line(value)}")
+    for request in record.requests:
+        print("\n" + describe.request(request))
+    if evidence:
+        print("", *map(one_line, evidence), sep="\n")
