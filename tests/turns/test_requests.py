@@ -193,6 +193,7 @@ def test_the_folder_is_trusted_only_when_asked(cli, fake):
     agent = fake("--untrusted", until="blocked", prompt="hi")
     cli("interrupt", agent.name)  # Esc would make it quit
     assert (agent.record().needs, agent.got("dialog key")) == ("trust", [])
+    assert agent.session.requests()[0].options[0].label == "Trust this folder"  # and not "Allow once"
     agent.session.requests()[0].approve()
     assert agent.talk("again").status == "done"
 

@@ -12,6 +12,10 @@ from hutch.cli.resume import AT_ONCE
 from tests.support import PATIENCE, alive, eventually
 from tests.turns.support import finish
 
+NO_TRANSCRIPT = "[transcript]\nroot = '.'\nfiles = '{id}'\n" + "".join(
+    f"{key}.value = 'x'\n" for key in ("conversation", "prompt", "reply")
+)
+
 
 def test_it_keeps_the_id_name_options_and_numbering_and_gives_no_prompt_again(cli, fake, monkeypatch):
     arguments = ("--model", "big", "--prompt", "- a list", "--no-status", "a bare prompt")
@@ -48,11 +52,11 @@ def test_it_takes_the_agents_latest_conversation_and_never_a_nested_ones(agent):
         assert agent.await_got("launch", launches)[-1] == ["--resume", conversation]
 
 
-def test_what_a_lost_session_left_open_is_closed_and_not_sent(agent):
+def test_what_a_lost_session_left_open_is_closed_and_not_sent(cli, agent):
     _, request = agent.block()
     agent.send("queued")
     agent.lose()
-    agent.session.resume()
+    assert f"{agent.name} lost turns 1, 2;" in cli("resume", agent.name).stderr
     assert agent.reach("idle").requests == []
     assert not alive(agent.got("pid")[0])
     assert [agent.ended(number).status for number in (1, 2)] == ["unknown", "unknown"]
@@ -88,6 +92,17 @@ def test_all_takes_only_lost_agents_and_a_few_at_a_time(cli, fake):
     assert Path("runs").read_text() == "ran\n"
 
 
+def test_all_skips_an_agent_that_had_nothing_to_save_and_names_one_that_fails(cli, fake, cards):
+    unprompted, prompted = fake(name="new"), fake(name="old")
+    prompted.talk("hello")
+    unprompted.lose()
+    (cards / "fake.toml").write_text((cards / "fake.toml").read_text() + NO_TRANSCRIPT)
+    done = cli("resume", "--all", "--json")
+    assert done.stdout == "[]\n" and "skipped: new, which was never prompted" in done.stderr
+    prompted.lose()
+    assert "hutch: old: there is no conversation" in cli("resume", "--all", status=4).stderr
+
+
 def test_of_racing_resumes_one_starts_an_agent(cli, agent):
     agent.lose()
     assert sorted(finish(each)[0] for each in [cli.spawn("resume", agent.name) for _ in range(3)]) == [
@@ -109,14 +124,11 @@ def test_a_failed_resume_changes_nothing(cli, fake, cards, programs, fault):
         return cli.json("show", agent.name), cli.events(agent.name), cli("log", agent.name, "--cast").stdout
 
     before, card = everything(), (cards / "fake.toml").read_text()
-    transcript = "[transcript]\nroot = '.'\nfiles = '{id}'\n" + "".join(
-        f"{key}.value = 'x'\n" for key in ("conversation", "prompt", "reply")
-    )
     path, text, status = {
         "no program": (programs / "fake", None, 127),
         "bad program": (programs / "fake", "#!/no/such/interpreter\n", None),
         "wrong card": (cards / "fake.toml", "colour = 1", 2),
-        "no transcript": (cards / "fake.toml", card + transcript, 4),
+        "no transcript": (cards / "fake.toml", card + NO_TRANSCRIPT, 4),
     }[fault]
     good = path.read_text()
     path.unlink() if text is None else path.write_text(text)

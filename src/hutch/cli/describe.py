@@ -19,10 +19,6 @@ def hooks(record: Record) -> str:
     return f"silent, so replies and details may be missing; {record.hooks_cure}, then stop and resume it"
 
 
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else codec.encode(value).decode()
-
-
 def request(asked: Request) -> str:
     """Every line of the agent's text is indented, so none can pass for a line of ours."""
     lines = [f"{asked.session}  {asked.id}  {asked.kind}: {one_line(shorten(asked.title, 300))}"]
@@ -35,9 +31,9 @@ def request(asked: Request) -> str:
     ):
         details = []  # the title and the choices say it all
     elif isinstance(asked.input, dict):
-        details = [(f"{one_line(key)}: ", as_text(value)) for key, value in asked.input.items()]
+        details = [(f"{one_line(key)}: ", codec.as_text(value)) for key, value in asked.input.items()]
     else:
-        details = [] if asked.input is None else [("", as_text(asked.input))]
+        details = [] if asked.input is None else [("", codec.as_text(asked.input))]
     for label, text in details:
         lines.append(f"    {label}" + safe(shorten(text, _REQUEST_LENGTH)).replace("\n", "\n      "))
     if has_choices:

@@ -5,9 +5,9 @@ import sys
 
 import click
 
-from hutch.cli import describe, options, output
+from hutch.cli import options, output
 from hutch.client.session import get
-from hutch.model import words
+from hutch.model import codec, words
 from hutch.model.errors import HutchError
 from hutch.model.records import Event, Turn
 from hutch.model.text import one_line, shorten
@@ -17,7 +17,7 @@ _TEXT_LENGTH = 300  # of each text in the readable form; --json has it all
 
 
 def _short(text: object) -> str:
-    return shorten(describe.as_text(text), _TEXT_LENGTH)
+    return shorten(codec.as_text(text), _TEXT_LENGTH)
 
 
 def _turn(turn: Turn) -> str:

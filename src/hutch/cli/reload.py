@@ -9,8 +9,9 @@ from hutch.cli import options, output, targets
 from hutch.client.link import Ended
 from hutch.client.listing import Condition
 from hutch.client.session import Session
-from hutch.model.errors import HutchError
 from hutch.model.records import ENDED
+from hutch.store import serving
+from hutch.store.home import Home
 
 
 @click.command()
@@ -43,16 +44,16 @@ def reload(sessions: tuple[str, ...], everything: bool, where: list[Condition], 
             if ended.record.conversation:
                 ended.hint = f"`hutch resume {session.name}` brings it back, on this build"
             raise
-        except HutchError as error:
-            if error.code == "reload_failed":
-                error.message = f"{session.name}: {error.message}"
-            raise
         if moved.waits_for:
             output.note(f"{session.name} waits for {moved.waits_for}, and then moves to hutch {moved.build}")
         elif not as_json:
-            print(session.name, flush=True)
+            if not os.isatty(1):  # where the note says it
+                print(session.name, flush=True)
             change = "has its cards anew, on" if former == moved.build else f"has moved from {former} to"
             output.note(f"{session.name} {change} {moved.build}")
         return {"id": session.id, "name": session.name, "build": moved.build, "waits_for": moved.waits_for}
 
-    return targets.apply(act, chosen, sessions, where, as_json)
+    status = targets.apply(act, chosen, sessions, where, as_json)
+    if everything and not as_json and (server := serving.other_build(Home())):
+        output.note("; ".join(server))
+    return status

@@ -37,7 +37,15 @@ def resume(sessions: tuple[str, ...], everything: bool, where: list[Condition], 
 
     def act(session: Session) -> object:
         with slots:
-            for warning in session._resume():
+            try:
+                warnings = session._resume()
+            except HutchError as error:
+                # Only the keeper finds out that an agent has named a conversation and saved none.
+                if sessions or error.code != "wrong_state" or session._standing().last_turn:
+                    raise
+                output.note(f"skipped: {session.name}, which was never prompted: {error.message}")
+                return None
+            for warning in warnings:
                 output.note(warning)
             if len(chosen) > AT_ONCE:
                 with contextlib.suppress(HutchError):

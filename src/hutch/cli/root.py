@@ -9,45 +9,48 @@ from hutch.cli import on_host, output
 from hutch.client import remote
 from hutch.model.errors import HutchError
 
-# In the order of the help page. Each module holds its commands under their own names.
-COMMANDS = {
-    "run": "run",
-    "ls": "listing",
-    "show": "show",
-    "attach": "attach",
-    "send": "prompts",
-    "keys": "screen",
-    "screen": "screen",
-    "wait": "wait",
-    "inbox": "listing",
-    "approve": "requests",
-    "deny": "requests",
-    "answer": "requests",
-    "interrupt": "prompts",
-    "stop": "manage",
-    "rm": "manage",
-    "resume": "resume",
-    "reload": "reload",
-    "rename": "manage",
-    "meta": "manage",
-    "resize": "screen",
-    "log": "log",
-    "report": "report",
-    "exec": "exec",
-    "diff": "diff",
-    "forward": "forward",
-    "open": "open",
-    "agents": "agents",
-    "install": "install",
-    "serve": "serve",
-    "sidecar": "sidecar",
-    "mcp": "mcp",
-    "bridge": "bridge",
-    "version": "version",
-    "doctor": "doctor",
-    "completion": "completion",
-    "demo": "demo",
+# As on the help page, each with its module, which holds it under its own name.
+_SECTIONS = {
+    "Sessions": {
+        "run": "run",
+        "ls": "listing",
+        "show": "show",
+        "attach": "attach",
+        "stop": "manage",
+        "rm": "manage",
+        "resume": "resume",
+        "reload": "reload",
+        "rename": "manage",
+        "meta": "manage",
+    },
+    "Prompts and requests": {
+        "send": "prompts",
+        "wait": "wait",
+        "interrupt": "prompts",
+        "inbox": "listing",
+        "approve": "requests",
+        "deny": "requests",
+        "answer": "requests",
+    },
+    "The terminal and the journal": {
+        "screen": "screen",
+        "keys": "screen",
+        "resize": "screen",
+        "log": "log",
+        "report": "report",
+    },
+    "Workspaces": {"diff": "diff", "exec": "exec", "forward": "forward", "open": "open"},
+    "Servers": {"serve": "serve", "mcp": "mcp", "sidecar": "sidecar", "bridge": "bridge"},
+    "Setting up": {
+        "demo": "demo",
+        "agents": "agents",
+        "install": "install",
+        "completion": "completion",
+        "version": "version",
+        "doctor": "doctor",
+    },
 }
+COMMANDS = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 COMPLETING = "_HUTCH_COMPLETE"  # set by the scripts of `hutch completion`
 
 
@@ -63,10 +66,11 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """A long first sentence is wrapped, where click would cut it short."""
-        with formatter.section("Commands"):
-            formatter.write_dl(
-                [(name, self.get_command(ctx, name).get_short_help_str(200)) for name in COMMANDS]
-            )
+        width = max(map(len, COMMANDS))
+        for title, names in _SECTIONS.items():
+            helps = {name: self.get_command(ctx, name).get_short_help_str(200) for name in names}
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), text) for name, text in helps.items()])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:

@@ -6,6 +6,7 @@ import sys
 import click
 
 from hutch.cli import options, output
+from hutch.store import serving
 from hutch.store.home import Home
 
 _LISTEN = "127.0.0.1:4882"
@@ -42,7 +43,7 @@ def serve(
         raise options.refuse("--link, --rotate-token and --stop each go alone")
     home = Home()
     if stop:
-        if running := control.find(home):
+        if running := serving.find(home):
             control.stop(running)
         if as_json:
             output.as_json({"pid": running and running.pid})
@@ -55,7 +56,7 @@ def serve(
         _show(running.url, tokens.read(home), running.pid, as_json)
     elif rotate_token:
         token = control.rotate(home)
-        if running := control.find(home):
+        if running := serving.find(home):
             _show(running.url, token, running.pid, as_json)
         elif as_json:
             output.as_json({"url": None, "token": token, "pid": None})
@@ -77,11 +78,14 @@ def serve(
 
 
 def _show(url: str, token: str, pid: int, as_json: bool) -> None:
+    from hutch.web import control
+
     link = f"{url}/login?token={token}"
     if as_json:
         output.as_json({"url": url, "token": token, "pid": pid})
     else:
-        _draw(link)
+        if not control.is_local(url):  # or a phone could do nothing with it
+            _draw(link)
         output.result(link)
     sys.stdout.flush()
     if not as_json:

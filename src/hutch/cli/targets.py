@@ -1,6 +1,7 @@
 """Commands that take several sessions: choosing them, and acting on all at once."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 
 from hutch.cli import options, output, overview
@@ -48,12 +49,21 @@ def apply(
     where: list[listing.Condition],
     as_json: bool,
 ) -> int:
-    """One failure does not spare the other sessions. The exit status is that of the first."""
+    """One failure does not spare the other sessions. The exit status is that of the first.
+
+    An action returns None to be left out of the JSON.
+    """
     results = dict(each(sessions, action))
-    ordered = [results[session] for session in sessions]
-    failures = [result for result in ordered if isinstance(result, HutchError)]
+    values, failures = [], []
+    for session in sessions:
+        if isinstance(result := results[session], HutchError):
+            if not re.search(rf"(?<![\w./-]){re.escape(session.name)}(?![\w/-])", result.message):
+                result.message = f"{session.name}: {result.message}"
+            failures.append(result)
+        elif result is not None:
+            values.append(result)
     if as_json:
-        print_json([result for result in ordered if result not in failures], names, where)
+        print_json(values, names, where)
     for failure in failures:
         output.errors.report(failure)
     return exit_status(failures[0]) if failures else 0

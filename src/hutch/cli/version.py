@@ -6,6 +6,8 @@ import click
 
 from hutch.cli import options, output, table
 from hutch.client import about
+from hutch.store import serving
+from hutch.store.home import Home
 
 
 @click.command()
@@ -26,6 +28,7 @@ def version(as_json: bool) -> None:
         print()
         table.show(("SESSION", "BUILD", "PROTOCOL"), [(r.name, r.build, str(r.protocol)) for r in others])
         sys.stdout.flush()
-        output.note(
-            "`hutch reload --all` moves them to this build, unless it has and they are still in a turn"
-        )
+        output.note("`hutch reload --all` moves them to this build; one with no terminal, after its turn")
+    if server := serving.other_build(Home()):
+        sys.stdout.flush()
+        output.note("; ".join(server))

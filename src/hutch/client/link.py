@@ -66,6 +66,7 @@ class Standing(Struct):
     staged: bool = False
     failure: Fault | None = None  # why a service did not start
     stale: Fault | None = None  # what the files lack, because the disk refused it
+    last_turn: int = 0
 
 
 class Deadline:

@@ -105,7 +105,9 @@ class Session:
         stored = self._link.read()
         stale = self._link.folder.warning(stored.record)
         warning = (stale.code, stale.message, stale.hint) if stale else None
-        return Standing(stored.record, frozen.is_frozen(stored), stored.staged, stored.failure, warning)
+        return Standing(
+            stored.record, frozen.is_frozen(stored), stored.staged, stored.failure, warning, stored.last_turn
+        )
 
     def _connected(self, waits: bool = False) -> contextlib.AbstractContextManager[Connection]:
         return self._link.connected(waits)

@@ -47,7 +47,7 @@ def _fields(value: object, path: str = "") -> Iterator[tuple[str, str]]:
         for number, item in enumerate(value, 1):
             yield from _fields(item, f"{path}.{number}" if path else str(number))
     else:
-        yield path, value if isinstance(value, str) else codec.encode(value).decode()
+        yield path, codec.as_text(value)
 
 
 def _field(path: str, text: str) -> Iterator[_Row]:
@@ -135,7 +135,8 @@ class Sheet:
 
     def _keys(self, armed: bool, cut: bool) -> Text:
         digits = sorted(key for key in self.answers if key.isdigit())
-        offered = [("y", "read all, then allow" if cut else "allow once", "green")] * ("y" in self.answers)
+        allow = "trust this folder" if self.request.kind == "trust" else "allow once"
+        offered = [("y", "read all, then allow" if cut else allow, "green")] * ("y" in self.answers)
         offered += [("n", "deny", "red"), ("N", "deny, and say why", "red")] * ("n" in self.answers)
         if digits:
             offered.append(("-".join(dict.fromkeys([digits[0], digits[-1]])), "choose", "cyan"))

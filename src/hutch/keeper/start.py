@@ -58,12 +58,15 @@ class Start:
             _log_to(folder.file("keeper.log"))
             self.session = Session(home, ledger, self._server, spec, cards, card)
             self.session.owner = owner
-            self.session.turns.read_history()
+            cut_off = self.session.turns.read_history()
             Reloader(self.session)
             service.register(self._server, self.session)
             callbacks.register(self._server, self.session)
             self._server.listen(folder.file(OWNER_SOCKET), "owner")
             self._server.listen(folder.file(CALLBACK_SOCKET), "callback")
+        if cut_off:
+            name, turns = ledger.record.name, f"turn{'s' * (len(cut_off) > 1)} {', '.join(map(str, cut_off))}"
+            warnings.append(f"{name} lost {turns}; no prompt is sent again, and `hutch log {name}` has them")
         warnings += [fault.message for fault in cards.faults.values()]
         if spec.prompt is not None and card is None and spec.lane == "pty":
             warnings.append("no card describes this program, so the prompt goes in only if it reports `idle`")

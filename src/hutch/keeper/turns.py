@@ -62,8 +62,8 @@ class Turns:
         self._finished, self._queue = deque(kept.finished), deque(kept.queue)
         self.advance()
 
-    def read_history(self) -> None:
-        """A resumed session goes on with the numbers and keys that it had, and closes what was left open."""
+    def read_history(self) -> list[int]:
+        """A resumed session goes on with its numbers and keys. Closes and returns the turns left open."""
         stored, unfinished, keys = self._ledger.stored, list[Turn](), list[tuple[str, int]]()
         for turn, key in stored_turns.history(self._ledger.folder):
             stored.last_turn = max(stored.last_turn, turn.id)
@@ -73,6 +73,7 @@ class Turns:
         self._key_of = {turn_id: key for key, turn_id in keys if any(t.id == turn_id for t in unfinished)}
         for turn in reversed(unfinished):
             self._store(stored_turns.without_keeper(turn))
+        return sorted(turn.id for turn in unfinished)
 
     @property
     def last_id(self) -> int:

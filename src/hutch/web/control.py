@@ -1,4 +1,4 @@
-"""Starts, finds and stops the one server of a home. It loads none of the server's libraries."""
+"""Starts and stops the one server of a home. It loads none of the server's libraries."""
 
 import contextlib
 import errno
@@ -10,17 +10,18 @@ import socket
 import subprocess
 import sys
 
-import msgspec
 from msgspec import Struct
 
 from hutch.client import start
 from hutch.model import codec
+from hutch.model.build import BUILD
 from hutch.model.errors import HutchError
 from hutch.model.limits import MIB
 from hutch.process import environment
 from hutch.process.addresses import authority, reachable
 from hutch.store import files
 from hutch.store.home import Home
+from hutch.store.serving import Running, find
 from hutch.system import host
 from hutch.web import tokens
 from hutch.web.origins import host_of, is_loopback, origin_of, split_authority
@@ -30,17 +31,6 @@ REVOKE = signal.SIGUSR1  # the token has changed: end what the old one opened
 _PROBE_WAIT = 0.5  # whoever looks for the server holds its lock for a moment
 _START_WAIT, _STOP_WAIT = 60.0, 10.0
 _LOG_BYTES = MIB  # a longer log is begun again at the next start
-
-
-class Running(Struct, frozen=True, kw_only=True):
-    """The content of server.json. It means something only while the lock is held."""
-
-    format: int = files.FORMAT
-    url: str
-    pid: int
-    started: int | None
-    boot: str
-    hostname: str
 
 
 class Place(Struct, frozen=True):
@@ -108,25 +98,15 @@ def announce(home: Home, url: str) -> None:
     """For the server itself, once it handles its signals."""
     pid = os.getpid()
     here = Running(
-        url=url, pid=pid, started=host.start_time(pid), boot=host.boot_id(), hostname=os.uname().nodename
+        url=url,
+        pid=pid,
+        started=host.start_time(pid),
+        boot=host.boot_id(),
+        hostname=os.uname().nodename,
+        build=BUILD,
     )
     with files.reporting("start the server"):
         files.replace(f"{home.path}/web/server.json", codec.encode(here) + b"\n")
-
-
-def find(home: Home) -> Running | None:
-    with files.reporting("look for the server"):
-        if not files.is_locked(f"{home.path}/web/lock"):
-            return None
-    with (
-        contextlib.suppress(OSError, ValueError, msgspec.ValidationError),
-        open(f"{home.path}/web/server.json", "rb", opener=files.open_at_once) as file,
-    ):
-        running = msgspec.convert(codec.decode(file.read() or b""), Running)
-        # The file may be a dead server's, whose port is somebody else's by now.
-        if running.boot != host.boot_id() or host.start_time(running.pid) == running.started:
-            return running
-    raise HutchError("wrong_state", "the server is starting or ending just now", "try again in a moment")
 
 
 def require(home: Home) -> Running:

@@ -7,6 +7,8 @@ import socket
 import stat
 
 import hutch
+from hutch.client.doctor import installation
+from hutch.store.home import Home
 from hutch.web import control
 from tests.support import HUTCH, PATIENCE, alive, python
 
@@ -35,7 +37,7 @@ def test_the_token_lasts_and_stop_confirms_the_end(cli, server):
     assert stat.S_IMODE((cli.home / "web/token").stat().st_mode) == 0o600
     assert "already running" in cli.error("serve", "-d", "--listen", "127.0.0.1:0", status=4)["message"]
     shown = cli("serve", "--link")
-    assert shown.stdout == f"{server.url}/login?token={token}\n" and "█" in shown.stderr
+    assert shown.stdout == f"{server.url}/login?token={token}\n" and "█" not in shown.stderr
     assert all(words in shown.stderr for words in ("secret", "only on this machine", "--url", "--stop"))
     assert not control.is_local("https://desk.example") and not control.is_local("http://192.0.2.1:4882")
     with server.stream("watch") as news:
@@ -77,3 +79,17 @@ def test_it_outlives_the_session_that_started_it_and_adds_nothing_to_others(cli,
     with open("served") as served, open("direct") as plain:
         (names, *rest), (plain_names, *plain_rest) = json.load(served), json.load(plain)
     assert "MINE" in names and set(names) <= set(plain_names) and rest == plain_rest
+
+
+def test_a_link_for_a_phone_has_a_qr_code_and_an_older_server_is_pointed_out(cli):
+    assert "█" in cli("serve", "-d", "--listen", "127.0.0.1:0", "--url", "https://desk.example").stderr
+    try:
+        assert cli("version").stderr == ""
+        path = cli.home / "web/server.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"build": "0.0.1"}))
+        assert all(
+            "server runs hutch 0.0.1" in cli(*words).stderr for words in (["version"], ["reload", "--all"])
+        )
+        assert [each.code for each in installation.check(Home()) if each.level != "ok"] == ["other_build"]
+    finally:
+        cli("serve", "--stop")

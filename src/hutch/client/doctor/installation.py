@@ -6,22 +6,24 @@ import sys
 from collections.abc import Iterator
 
 from hutch.client import calls
-from hutch.client.doctor.finding import Finding, fault, fine
+from hutch.client.doctor.finding import Finding, fault, fine, warning
 from hutch.client.keeper_process import PACKAGE, KeeperProcess
 from hutch.model.build import BUILD
 from hutch.model.errors import HutchError
-from hutch.store import config
+from hutch.store import config, serving
 from hutch.store.home import Home
 
 _CURE = "reinstall hutch; running sessions do not need these files"
 
 
-def check(_: Home) -> Iterator[Finding]:
+def check(home: Home) -> Iterator[Finding]:
     problems = [problem for probe in (_keeper, _emulator, _hook) if (problem := probe())]
     for problem in problems:
         yield fault("broken_installation", problem, _CURE)
     if not problems:
         yield fine("hutch {} in {}, on Python {}.{}.{}".format(BUILD, PACKAGE, *sys.version_info))
+    if server := serving.other_build(home):
+        yield warning("other_build", *server)
 
 
 def _keeper() -> str | None:

@@ -52,7 +52,8 @@ def _keeper(folder: Folder, stored: Stored) -> Iterator[Finding]:
         return
     if not files.is_locked(folder.lock):
         if record.state == "lost":
-            back = f"`hutch resume {name}` brings it back; " if record.conversation else ""
+            unsure = "" if stored.last_turn else ", if its agent saved a conversation with no prompt"
+            back = f"`hutch resume {name}` brings it back{unsure}; " if record.conversation else ""
             yield warning("lost", f"{name} is lost: its keeper died", f"{back}`hutch rm {name}` forgets it")
         return
     if stored.keeper.machine != host.machine_id():

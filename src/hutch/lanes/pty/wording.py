@@ -9,6 +9,7 @@ from hutch.lanes.base import ALLOW, DENY, Question
 from hutch.model.records import Option
 
 SUBMIT = Option("submit", "Submit", "choice")
+_TRUST = Option(ALLOW.id, "Trust this folder", ALLOW.kind)  # which the agent remembers
 
 
 def answers(dialog: SeenDialog) -> dict[Option, Answer]:
@@ -17,7 +18,7 @@ def answers(dialog: SeenDialog) -> dict[Option, Answer]:
     choices = {
         Option(key, label, "choice"): Answer(keys=[key]) for key, label in sight.dialog_choices(dialog)
     }
-    named = {SUBMIT: rule.submit, ALLOW: rule.allow, DENY: rule.reject}
+    named = {SUBMIT: rule.submit, _TRUST if rule.kind == "trust" else ALLOW: rule.allow, DENY: rule.reject}
     return choices | {option: answer for option, answer in named.items() if answer}
 
 
