@@ -1,8 +1,10 @@
 """A start makes a whole workspace, or leaves none."""
 
 import os
+import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -151,3 +153,40 @@ def test_resume_goes_back_into_the_workspace(cli, project, fake):
     assert os.readlink(f"/proc/{after.pid}/cwd") == before.cwd
     session.remove(force=True)
     assert_no_trace(cli, project)
+
+
+# Draws out the moment in which git has made the file `commondir` of a worktree, and not yet filled it.
+SLOW_GIT = """#!/bin/sh
+case "$*" in *"worktree add"*)
+    half=.git/worktrees/half$$
+    mkdir -p $half && echo /nowhere/.git >$half/gitdir && : >$half/commondir
+    sleep 0.3
+    rm -r $half
+esac
+exec {git} "$@"
+"""
+
+
+def test_starts_and_removals_at_once_never_meet_a_half_made_worktree(cli, project, scratch):
+    (slow := scratch / "slow/git").parent.mkdir()
+    slow.write_text(SLOW_GIT.format(git=shutil.which("git")))
+    slow.chmod(0o755)
+    path = {"PATH": f"{slow.parent}:{os.environ['PATH']}"}
+    with ThreadPoolExecutor(5) as pool:
+        list(pool.map(lambda _: cli("run", "--rm", "--wait", "--worktree", "true", env=path), range(5)))
+    assert_no_trace(cli, project)
+
+
+def test_the_checkout_hook_runs_as_git_would_run_it_and_holds_up_no_other_start(cli, project, scratch):
+    os.mkfifo(gate := scratch / "gate")
+    (hook := project / ".git/hooks/post-checkout").write_text(
+        f'echo "$@" $(cat a.txt) >.env.hook; case $PWD in */slow-*) cat {gate}; esac\n'
+    )
+    hook.chmod(0o755)
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(cli, "run", "-d", "-n", "slow", "--worktree", *SLEEP)
+        with gate.open("w"):
+            record = cli.json("run", "-d", "-n", "quick", "--worktree", *SLEEP)
+        slow.result()
+    told = Path(record["cwd"], ".env.hook").read_text().split()
+    assert told == ["0" * 40, record["workspace"]["base"], "1", "a"]

@@ -93,7 +93,7 @@ def _from_repository(folder: Folder, stored: Stored, wanted: Wanted, path: str) 
     if wanted.sandbox:
         _clone(source, place)
     else:
-        source("worktree", "add", "--quiet", "--no-track", "-b", branch, path, base)
+        _add_worktree(source, place)
     copied = [name for name in _included(source) if _copy(source.directory, path, name)]
     place.note_brought([*risks.changes(Git(path)), *copied], [base])
     warnings = []
@@ -124,6 +124,17 @@ def _free_branch(git: Git, stored: Stored, unique: bool = False) -> str:
     if unique or any(is_within(each.lower(), f"refs/heads/hutch/{name.lower()}") for each in taken):
         return f"hutch/{name}-{stored.record.id}"
     return f"hutch/{name}"
+
+
+def _add_worktree(source: Git, place: Place) -> None:
+    """The steps of `git worktree add` one by one, so that no other start waits for the slow ones."""
+    branch, base = place.workspace.branch, place.workspace.base
+    with place.listing_worktrees():
+        source("worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", branch, place.path, base)
+    git = Git(place.path)
+    git("reset", "--quiet", "--hard", "--no-recurse-submodules")
+    if os.access(hook := source.file("hooks/post-checkout"), os.X_OK):
+        git.run(["sh", "-c", '"$@"', "sh", hook, "0" * len(base), base, "1"])  # a hook may lack its #!
 
 
 def _clone(source: Git, place: Place) -> None:

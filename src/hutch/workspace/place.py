@@ -1,13 +1,15 @@
 """A workspace that exists: how commands reach it, and what was in it before its program started."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
 
 from hutch.model import codec
 from hutch.model.errors import HutchError
+from hutch.model.limits import GIT_SECONDS
 from hutch.model.paths import is_within
 from hutch.store import files
 from hutch.store.folder import Folder, Stored
@@ -61,6 +63,16 @@ class Place:
         if not os.path.exists(self.origin.repository):
             raise GitFailed(f"its repository is no longer at {self.origin.repository}")
         return Git(self.origin.repository, git_dir=self.origin.repository)
+
+    @contextlib.contextmanager
+    def listing_worktrees(self) -> Iterator[None]:
+        """Held for a git that reads or changes the repository's list of worktrees.
+
+        Git has no lock for that list, and dies of an entry that another git has half written.
+        """
+        home = Home(os.path.dirname(os.path.dirname(self.folder.path)))
+        with files.reporting("use the worktrees"), files.locked(home.worktrees_lock, GIT_SECONDS):
+            yield
 
     def stamp(self, name: str) -> Stamp:
         try:

@@ -42,7 +42,7 @@ def undo(place: Place) -> bool:
     """For a start that was never committed. False if the workspace stays, as it may hold work."""
     try:
         if place.origin.kind == "worktree" and not place.origin.used:
-            with contextlib.suppress(GitFailed):  # a killed `worktree add` leaves its lock
+            with contextlib.suppress(GitFailed), place.listing_worktrees():  # a killed add leaves its lock
                 place.source_git()("worktree", "unlock", place.path)
             with contextlib.suppress(OSError):
                 os.rmdir(place.path)
@@ -96,19 +96,20 @@ def _remove_worktree(place: Place) -> str | None:
     """Only git deletes here, and its refusal is final."""
     git, branch = place.source_git(), place.workspace.branch
     try:
-        if os.path.lexists(place.path) or f"worktree {place.path}" in git.lines(
-            "worktree", "list", "--porcelain"
-        ):
-            _unlock(place.path)
-            # Unforced, it would also refuse clean submodules and what came with the workspace.
-            git("worktree", "remove", "--force", place.path)
+        _unlock(place.path)
+        with place.listing_worktrees():
+            listed = git.lines("worktree", "list", "--porcelain")
+            if os.path.lexists(place.path) or f"worktree {place.path}" in listed:
+                # Unforced, it would also refuse clean submodules and what came with the workspace.
+                git("worktree", "remove", "--force", place.path)
     except HutchError as refusal:
         raise _by_hand(place, refusal.message) from None
     try:
         if risks.unmerged(place):
             return f"kept the branch {branch}, which is not merged; `git branch -D {branch}` deletes it"
         if git("for-each-ref", f"refs/heads/{branch}"):
-            git("branch", "--quiet", "-D", branch)
+            with place.listing_worktrees():  # it looks for one that has the branch checked out
+                git("branch", "--quiet", "-D", branch)
     except HutchError as refusal:
         return f"kept the branch {branch}: {refusal}"
     return None

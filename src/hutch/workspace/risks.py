@@ -116,7 +116,9 @@ def unmerged(place: Place) -> list[str]:
 def _other_holders(place: Place) -> list[str]:
     """All that keeps a base in the user's repository. The branch that it was on may be gone by now."""
     heads = []
-    for entry in place.source_git()("worktree", "list", "--porcelain").split("\n\n"):
+    with place.listing_worktrees():
+        listed = place.source_git()("worktree", "list", "--porcelain")
+    for entry in listed.split("\n\n"):
         lines = entry.split("\n")
         if "detached" in lines and lines[0] != f"worktree {place.path}":
             heads += [line.removeprefix("HEAD ") for line in lines if line.startswith("HEAD ")]
