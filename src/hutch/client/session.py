@@ -195,18 +195,7 @@ class Session:
         if not isinstance(history, int) or history < 0:
             raise HutchError("usage", f"the history cannot be {history!r} rows", "give 0 or more")
         arguments.flags(ansi=ansi, cells=cells)
-        return self._screen(methods.ReadScreen(min(history, 2**31), ansi, cells), warn)
-
-    def _screen(self, query: methods.ReadScreen, warn: Callable[[str], object]) -> Screen:
-        try:
-            return self._link.call(methods.SCREEN, query).screen
-        except Ended as ended:
-            if ended.record.state == "lost":
-                warn(f"{ended.message}; this is the last screen that it saved, and more may have followed")
-            return self._saved_screen(ended.record, query)
-        except Unanswered as silence:
-            warn(f"{silence.message}; this is the last screen that it saved")
-            return self._saved_screen(silence.record, query)
+        return read_screen(self, methods.ReadScreen(min(history, 2**31), ansi, cells), warn)
 
     def _saved_screen(self, record: Record, query: methods.ReadScreen) -> Screen:
         from hutch.terminal import capture  # loads the emulator, which live sessions do not need here
@@ -467,6 +456,19 @@ class Session:
 
     def _discard_failed(self) -> None:
         ending.remove(self._link, force=True, keep_work=True)
+
+
+def read_screen(session: Session, query: methods.ReadScreen, warn: Callable[[str], object]) -> Screen:
+    """Of a session on this machine. `warn` hears why the screen may be out of date."""
+    try:
+        return session._link.call(methods.SCREEN, query).screen
+    except Ended as ended:
+        if ended.record.state == "lost":
+            warn(f"{ended.message}; this is the last screen that it saved, and more may have followed")
+        return session._saved_screen(ended.record, query)
+    except Unanswered as silence:
+        warn(f"{silence.message}; this is the last screen that it saved")
+        return session._saved_screen(silence.record, query)
 
 
 def _answer(

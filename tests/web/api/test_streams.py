@@ -49,7 +49,8 @@ def test_a_lost_session_ends_its_streams_and_damage_is_told(cli, server):
     ):
         terminal.recv(PATIENCE)
         os.kill(record.keeper_pid, signal.SIGKILL)
-        assert [name for name, _ in events] == ["message", "end"]
+        *_, (_, last), (end, _) = events
+        assert (last["state"], end) == ("lost", "end")
         assert json.loads([*terminal][-1])["reason"] == "lost"
         assert next(data for name, data in news if name == "session")["state"] == "lost"
         cli("stop", "cat")

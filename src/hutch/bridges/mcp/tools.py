@@ -10,7 +10,7 @@ from hutch.bridges.mcp.lineage import Lineage, is_under
 from hutch.client import handles, listing, start
 from hutch.client.cut import Cut
 from hutch.client.link import Deadline
-from hutch.client.session import Session, of
+from hutch.client.session import Session, of, read_screen
 from hutch.model import limits, records
 from hutch.model.errors import HutchError
 from hutch.wire import methods
@@ -96,7 +96,7 @@ class Tools:
         session = self._find(given.session)
         if given.what == "screen":
             warnings: list[str] = []
-            screen = session._screen(methods.ReadScreen(_HISTORY), warnings.append)
+            screen = read_screen(session, methods.ReadScreen(_HISTORY), warnings.append)
             return shapes.Reading(*shapes.page(screen.text, given.offset), *warnings)
         if (reply := session.turn(given.turn).reply) is None:
             return shapes.Reading(None, None)

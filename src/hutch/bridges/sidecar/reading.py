@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from hutch.agents.reports import dig
+from hutch.agents.messages import dig
 from hutch.bridges.sidecar.errors import Failure
 from hutch.bridges.sidecar.params import CliSpec, RpcSpec, Spec
 from hutch.model.records import Event, Turn
