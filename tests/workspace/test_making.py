@@ -190,3 +190,12 @@ def test_the_checkout_hook_runs_as_git_would_run_it_and_holds_up_no_other_start(
         slow.result()
     told = Path(record["cwd"], ".env.hook").read_text().split()
     assert told == ["0" * 40, record["workspace"]["base"], "1", "a"]
+
+
+def test_the_checkout_never_lands_in_the_work_tree_that_the_settings_name(cli, project):
+    git(project, "config", "core.worktree", str(project))
+    git(project, "config", "extensions.worktreeConfig", "true")  # so the above holds for every worktree
+    (project / "a.txt").write_text("uncommitted\n")
+    record = cli.json("run", "-d", "--worktree", *SLEEP)
+    assert (project / "a.txt").read_text() == "uncommitted\n"
+    assert Path(record["cwd"], "a.txt").read_text() == "a\n"

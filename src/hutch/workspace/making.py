@@ -131,10 +131,10 @@ def _add_worktree(source: Git, place: Place) -> None:
     branch, base = place.workspace.branch, place.workspace.base
     with place.listing_worktrees():
         source("worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", branch, place.path, base)
-    git = Git(place.path)
-    git("reset", "--quiet", "--hard", "--no-recurse-submodules")
+    # Told where, or `core.worktree` could send the reset to the user's own checkout.
+    Git(place.path, git_dir=f"{place.path}/.git")("reset", "--quiet", "--hard", "--no-recurse-submodules")
     if os.access(hook := source.file("hooks/post-checkout"), os.X_OK):
-        git.run(["sh", "-c", '"$@"', "sh", hook, "0" * len(base), base, "1"])  # a hook may lack its #!
+        Git(place.path).run(["sh", "-c", '"$@"', "sh", hook, "0" * len(base), base, "1"])  # it may lack #!
 
 
 def _clone(source: Git, place: Place) -> None:
