@@ -199,3 +199,14 @@ def test_the_checkout_never_lands_in_the_work_tree_that_the_settings_name(cli, p
     record = cli.json("run", "-d", "--worktree", *SLEEP)
     assert (project / "a.txt").read_text() == "uncommitted\n"
     assert Path(record["cwd"], "a.txt").read_text() == "a\n"
+
+
+def test_the_checkout_hook_has_gits_helpers_and_is_heard_when_it_fails(cli, project):
+    (hook := project / ".git/hooks/post-checkout").write_text(
+        '#!/bin/sh\n. git-sh-setup\necho "install the tools first${GIT_EXEC_PATH:+.}"\nexit 3\n'
+    )
+    hook.chmod(0o755)
+    with raises("start_failed") as failure:
+        hutch.run(SLEEP, worktree=True)
+    assert "install the tools first." in failure.value.message
+    assert_no_trace(cli, project)

@@ -18,6 +18,9 @@ from hutch.workspace import risks
 from hutch.workspace.git import Git, GitFailed
 from hutch.workspace.place import Place, check_outside_sandboxes
 
+# As git runs one: with its helpers on PATH, with all output as complaints, and whether or not it has a #!.
+_AS_A_HOOK = 'GIT_EXEC_PATH=$(git --exec-path); PATH=$GIT_EXEC_PATH:$PATH; export GIT_EXEC_PATH; "$@" >&2'
+
 
 def make(home: Home, folder: Folder, stored: Stored, wanted: Wanted) -> list[str]:
     """Fills in the staged record, whose `cwd` moves into the workspace. Returns warnings."""
@@ -134,7 +137,7 @@ def _add_worktree(source: Git, place: Place) -> None:
     # Told where, or `core.worktree` could send the reset to the user's own checkout.
     Git(place.path, git_dir=f"{place.path}/.git")("reset", "--quiet", "--hard", "--no-recurse-submodules")
     if os.access(hook := source.file("hooks/post-checkout"), os.X_OK):
-        Git(place.path).run(["sh", "-c", '"$@"', "sh", hook, "0" * len(base), base, "1"])  # it may lack #!
+        Git(place.path).run(["sh", "-c", _AS_A_HOOK, "sh", hook, "0" * len(base), base, "1"])
 
 
 def _clone(source: Git, place: Place) -> None:
