@@ -288,3 +288,24 @@ def test_the_demo_walks_through_and_leaves_nothing(cli, scratch):
     assert "scripted" in shown and "$ hutch approve" in shown
     assert processes_of(directory / "home") == list(temporary.iterdir()) == os.listdir() == []
     assert not cli.home.exists()
+
+
+def test_a_stop_is_not_shown_as_a_crash(cli):
+    stopped = hutch.run(sh("trap 'exit 129' HUP; echo ready; read line"), name="stopped")
+    stopped.wait(match="ready", timeout=PATIENCE)
+    stopped.stop()
+    crashed = hutch.run(sh("exit 129"), name="crashed")
+    assert not crashed.wait(timeout=PATIENCE).stopped
+    assert (stopped.record().stopped, stopped.record().exit_code) == (True, 129)
+    assert dict(re.findall(r"(\w+) +exited \((\w+)\)", cli("ls").stdout)) == {
+        "stopped": "stopped",
+        "crashed": "129",
+    }
+    assert "ended with   status 129" in cli("show", "stopped").stdout
+
+
+def test_a_detached_start_names_a_wrong_setting(cli, scratch):
+    (scratch / "settings/hutch").mkdir(parents=True)
+    (scratch / "settings/hutch/config.toml").write_text("notfy = 'true'\n")
+    started = cli("run", "-d", "-n", "it", *SLEEP, env={"XDG_CONFIG_HOME": str(scratch / "settings")})
+    assert (started.stdout, "notfy: there is no such setting" in started.stderr) == ("it\n", True)

@@ -36,6 +36,21 @@ def test_screen_and_log_show_the_conversation(cli):
     assert cli("screen", "it").stdout.rstrip().splitlines() == wanted
 
 
+def test_the_inbox_shows_an_edit_as_lines_and_every_option(cli):
+    session = acp()
+    edit = {"type": "diff", "path": "a.py", "newText": "one\ntwo"}
+    tool = {"toolCallId": "1", "title": "Write", "rawInput": {"path": "a.py"}, "content": [edit]}
+    options = [{"optionId": kind, "name": "Yes", "kind": kind} for kind in ("allow_once", "allow_always")]
+    asking = (
+        f"begin_call('session/request_permission', sessionId=SESSION, toolCall={tool}, options={options})"
+    )
+    session.send(f"{asking}.get()")
+    asked(session)
+    shown = cli("inbox").stdout
+    assert "    diffs.1.newText: one\n      two\n" in shown
+    assert "    [allow_always] Yes\n" in shown
+
+
 def test_keys_are_refused(cli):
     acp()
     assert "hutch send" in cli.error("keys", "it", "--text", "y", "Enter", status=4)["hint"]

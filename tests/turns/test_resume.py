@@ -160,3 +160,20 @@ def test_a_slow_reader_of_frames_goes_on_after_a_resume(agent):
     agent.session.stop()
     agent.session.resume()
     assert next(frames) != old
+
+
+def test_a_loss_is_told_with_its_cure_and_an_unread_result_comes_back(cli, fake):
+    unread, read = fake(), fake()
+    for agent in (unread, read):
+        assert agent.talk("work").status == "done"
+    read.session._visit()
+    for agent in (unread, read):
+        agent.lose()
+    listed = cli("ls")
+    assert listed.stdout.splitlines()[1].split()[1:4] == ["lost", "-", "?"]
+    assert "hutch resume --all" in listed.stderr
+    assert f"hutch resume {read.name}" in cli("wait", read.name, status=1).stderr
+    cli("resume", "--all")
+    assert [agent.reach("idle").needs for agent in (unread, read)] == ["done", None]
+    assert [event.get("state") for event in cli.events(read.name)].count("lost") == 1
+    assert "no session matches" in cli("resume", "--all").stderr

@@ -1,6 +1,6 @@
 """Records and requests in words."""
 
-from hutch.model import codec, words
+from hutch.model import words
 from hutch.model.records import Record, Request
 from hutch.model.text import one_line, safe, shorten
 
@@ -30,13 +30,12 @@ def request(asked: Request) -> str:
         and "questions" in asked.input
     ):
         details = []  # the title and the choices say it all
-    elif isinstance(asked.input, dict):
-        details = [(f"{one_line(key)}: ", codec.as_text(value)) for key, value in asked.input.items()]
     else:
-        details = [] if asked.input is None else [("", codec.as_text(asked.input))]
-    for label, text in details:
+        details = [] if asked.input in (None, {}) else list(words.input_fields(asked.input))
+    for path, text in details:
+        label = f"{one_line(path)}: " * bool(path)
         lines.append(f"    {label}" + safe(shorten(text, _REQUEST_LENGTH)).replace("\n", "\n      "))
-    if has_choices:
+    if any(option.kind not in ("allow_once", "reject_once") for option in asked.options):
         lines += [f"    [{one_line(option.id)}] {one_line(option.label)}" for option in asked.options]
     return "\n".join(lines)
 

@@ -11,6 +11,7 @@ from hutch.cli.tour import Tour, leave
 from hutch.client import attach, calls, service, start
 from hutch.client.session import Session
 from hutch.model.errors import HutchError
+from hutch.store import config
 from hutch.wire.methods import Ending, Start
 
 _Finish = Callable[[start.Start], Session]
@@ -53,6 +54,10 @@ def launch(
         with start.starting(spec) as starting:
             session = finish(starting)
         _warn(starting)
+        try:
+            config.load()
+        except HutchError as error:  # or `notify` would fail with nobody told
+            output.warn(error)
         if spec.service:
             _await_service(session, quiet=as_json)
         if wait:

@@ -33,7 +33,7 @@ def _row(record: Record) -> list[table.Styled]:
         (record.address, "bold" if record.needs else None),
         describe.state(record),
         (record.needs, "red" if record.needs == "failed" else "yellow") if record.needs else "-",
-        words.age(record.changed),
+        words.age(record),
         record.agent or "-",
         record.cwd if record.host else words.directory(record.cwd),
         command,
@@ -54,3 +54,5 @@ def show(where: Sequence[listing.Condition] = (), *, quiet: bool = False, as_jso
         for record in found:
             if record.hooks == "silent" and record.state not in ENDED:
                 output.result(f"{record.address}: hooks: {describe.hooks(record)}")
+        if any(record.state == "lost" and record.conversation and not record.host for record in found):
+            output.note("`hutch resume --all` brings back the conversations of lost agents")

@@ -53,6 +53,8 @@ def apply(
 
     An action returns None to be left out of the JSON.
     """
+    if not (sessions or as_json):
+        output.note("no session matches")
     results = dict(each(sessions, action))
     values, failures = [], []
     for session in sessions:

@@ -24,11 +24,13 @@ def _trouble(session: Session, record: Record) -> HutchError | None:
     if record.state == "lost":
         if session._standing().frozen:
             return Unanswered(record, is_frozen=True, sent=False).as_failure()
+        cure = f"`hutch resume {name}` brings it back, and " * bool(record.conversation)
         return HutchError(
-            "ended", f"{name} is lost: its keeper died", f"`hutch stop {name}` ends what is left"
+            "ended", f"{name} is lost: its keeper died", f"{cure}`hutch stop {name}` ends what is left"
         )
     if record.state == "exited":
         how = words.ending(record.exit_code, record.signal)
+        how += ", after it was stopped" * record.stopped
         return (
             None
             if record.exit_code == 0

@@ -30,6 +30,8 @@ class Ended(HutchError):
     def __init__(self, record: Record) -> None:
         what = "is lost: its keeper died" if record.state == "lost" else "has exited"
         hint = f"`hutch screen {record.address}` and `hutch log {record.address}` show what it left"
+        if record.state == "lost" and record.conversation:
+            hint += f"; `hutch resume {record.address}` brings it back"
         super().__init__("wrong_state", f"{record.address} {what}", hint)
         self.args = (record,)
         self.record = record

@@ -151,7 +151,7 @@ class Session:
             if key and (turn := handles.with_key(self._link, key)):
                 return turn, None
             hint = "neither `send` nor `keys` can reach it" if ended.record.lane == "pty" else ended.hint
-            if ended.record.conversation:
+            if ended.record.conversation and "hutch resume" not in hint:
                 hint += f"; `hutch resume {self.name}` brings it back"
             raise HutchError("wrong_state", ended.message + self._last_notice(ended.record), hint) from None
         except Unanswered as silence:

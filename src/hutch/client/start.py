@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, cast
 
-from hutch.client import cut, ending, frozen, service
+from hutch.client import cut, ending, frozen, loss, service
 from hutch.client.keeper_process import KeeperProcess, spares
 from hutch.client.link import CALL_TIMEOUT
 from hutch.client.session import Session
@@ -182,6 +182,7 @@ def resume(session: Session) -> list[str]:
     if record.state not in ENDED:
         _check_card(spec)
         ending.kill_keeper(stored)
+    loss.note(session._link.folder)
     with starting(spec) as start:
         ending.end_survivors(stored)  # two agents must not write one conversation
         start.finish()

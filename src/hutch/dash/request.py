@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from hutch.dash import ink
-from hutch.model import codec
+from hutch.model import words
 from hutch.model.records import Option, Request
 from hutch.model.text import one_line, safe
 
@@ -14,7 +14,6 @@ FRAME_ROWS = 2  # the rule above, and the keys below
 
 _REMOVED = ("old_string", "oldString", "oldText", "old_str")
 _ADDED = ("new_string", "newString", "newText", "new_str")
-_FIRST = ("command", "cmd", "file_path", "filePath", "path")
 _DIFF = re.compile(r"^(@@|\*\*\* Begin Patch)", re.MULTILINE)
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _SHORTENED = re.compile(r"\.\.\. \[shortened: [^]]{1,40}\]\Z")
@@ -38,21 +37,9 @@ def answers(request: Request) -> dict[str, Option]:
     return by_key | dict(zip(digits, (each for each in others if each not in by_key.values()), strict=False))
 
 
-def _fields(value: object, path: str = "") -> Iterator[tuple[str, str]]:
-    """Every value in the input, however deep, so that a diff inside a list still reads as lines."""
-    if isinstance(value, dict) and value:
-        for key in sorted(value, key=lambda key: key not in _FIRST):
-            yield from _fields(value[key], f"{path}.{key}" if path else key)
-    elif isinstance(value, list) and any(isinstance(item, dict) or "\n" in str(item) for item in value):
-        for number, item in enumerate(value, 1):
-            yield from _fields(item, f"{path}.{number}" if path else str(number))
-    else:
-        yield path, codec.as_text(value)
-
-
 def _field(path: str, text: str) -> Iterator[_Row]:
     name, lines = path.rpartition(".")[2], safe(text).expandtabs(4).split("\n")
-    label, style = f"{one_line(path)}: " * bool(path), "bold" * (name in _FIRST)
+    label, style = f"{one_line(path)}: " * bool(path), "bold" * (name in words.MAIN_FIELDS)
     sign = "-" if name in _REMOVED else "+" if name in _ADDED else ""
     if len(lines) == 1 and not sign:
         yield label, lines[0], style
@@ -91,7 +78,7 @@ class Sheet:
         asked = request.input.get("questions") if isinstance(request.input, dict) else None
         # For a question, the title and the choices say it all.
         is_plain = request.kind == "question" and "1" in self.answers and isinstance(asked, list)
-        fields = [] if request.input in (None, {}) or is_plain else list(_fields(request.input))
+        fields = [] if request.input in (None, {}) or is_plain else list(words.input_fields(request.input))
         self._shortened = any(_SHORTENED.search(text[-80:]) for _, text in fields)
         self.rows: list[_Row] = []
         room = max(width - 4, 8)

@@ -45,7 +45,7 @@ def _state(entry: Entry) -> tuple[str, str]:
     text = words.state(entry.record) if entry.record else entry.state
     if doubt := _doubt(entry):
         return f"! {text}, {doubt}", _DOUBT
-    if entry.record and entry.record.exit_code:
+    if entry.record and entry.record.exit_code and not entry.record.stopped:
         style = "red"
     return f"{sign} {text}", style
 
@@ -55,7 +55,7 @@ def _cells(entry: Entry) -> list[tuple[str, str]]:
     cells = [(entry.address, "bold" if entry.needs else plain), _state(entry)]
     if not (record := entry.record):
         return cells + [("", "")] * (len(_HEADINGS) - len(cells))
-    age, cost = words.age(record.changed), record.usage.cost_usd
+    age, cost = words.age(record), record.usage.cost_usd
     program = record.agent or os.path.basename(record.command[0])
     return [
         *cells,

@@ -63,6 +63,8 @@ class Crier:
             need = self.keep()
         elif record.state == "blocked":
             need = record.requests[0].id if record.requests else self._need
+        elif self._desk.turns.last_ended is None:  # a result from before a resume has had its call
+            need = self.keep()
         else:
             need = f"turn {self._desk.turns.last_ended}"
         if need == self._need:

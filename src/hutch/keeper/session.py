@@ -253,7 +253,7 @@ class Session:
         exit_code, number = (None, -status) if status is not None and status < 0 else (status, None)
         if self.survivors:
             self.ledger.notice(f"these processes could not be ended: {self.survivors}")
-        self.ledger.describe(exit_code=exit_code, signal=number)
+        self.ledger.describe(exit_code=exit_code, signal=number, stopped=sent is not None)
         self.ledger.set_state("exited", "process")
         self.ledger.add_event("exit", exit_code=exit_code, signal=number)
         return methods.Ending("exited", exit_code, number, self._stop_grace.done())

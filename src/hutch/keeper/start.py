@@ -22,7 +22,7 @@ from hutch.model.limits import STOP_GRACE
 from hutch.model.paths import is_within
 from hutch.model.records import Record, timestamp
 from hutch.process import survivors
-from hutch.store import files
+from hutch.store import files, journal
 from hutch.store.folder import Folder, KeeperInfo, Settings, Stored
 from hutch.store.home import Home, new_id, remove
 from hutch.system import host
@@ -188,9 +188,17 @@ def _reopen(home: Home, spec: methods.Start, card: Card | None) -> Ledger:
             setattr(new.record, field, getattr(old.record, field))
         new.settings, new.last_turn, new.last_request = old.settings, old.last_turn, old.last_request
         new.calls, new.origin = old.calls, old.origin
+        unseen = _unseen_result(folder) if old.record.state == "lost" else None
         ledger = Ledger(folder, new, lock)
     ledger.notice(f"resumed, with the conversation {new.record.conversation}")
+    ledger.set_unseen(unseen)
     return ledger
+
+
+def _unseen_result(folder: Folder) -> str | None:
+    """A crash is no look at a result, so the need for one comes back with the session."""
+    last = next((each for each in journal.read_backwards(folder, "state") if each.get("state") != "lost"), {})
+    return needs if (needs := last.get("needs")) in ("done", "failed") else None
 
 
 def _check_inside_sandbox(record: Record, real_cwd: str) -> None:

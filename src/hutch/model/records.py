@@ -150,6 +150,7 @@ class Record(Struct, kw_only=True):
     workspace: Workspace | None = None
     exit_code: int | None = None
     signal: int | None = None
+    stopped: bool = False  # its keeper ended it, so the status is only how it took that
 
     def __repr__(self) -> str:
         needs = f", needs {self.needs}" if self.needs else ""

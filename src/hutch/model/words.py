@@ -5,8 +5,12 @@ import os
 import shlex
 import signal
 import time
+from collections.abc import Iterator
 
+from hutch.model import codec
 from hutch.model.records import Record
+
+MAIN_FIELDS = ("command", "cmd", "file_path", "filePath", "path")  # of a request's input
 
 
 def ending(exit_code: int | None, number: int | None) -> str:
@@ -16,14 +20,19 @@ def ending(exit_code: int | None, number: int | None) -> str:
 
 
 def state(record: Record) -> str:
+    if record.state == "exited" and record.stopped:
+        return "exited (stopped)"
     if record.state == "exited":
         return f"exited ({ending(record.exit_code, record.signal).removeprefix('status ')})"
     return record.state
 
 
-def age(timestamp: str) -> str:
+def age(record: Record) -> str:
+    """Of its state. Nobody wrote down when a keeper died."""
+    if record.state == "lost":
+        return "?"
     try:
-        seconds = max(time.time() - datetime.datetime.fromisoformat(timestamp).timestamp(), 0)
+        seconds = max(time.time() - datetime.datetime.fromisoformat(record.changed).timestamp(), 0)
     except (ValueError, OverflowError):  # one damaged record must not cost the whole list
         return "?"
     for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
@@ -59,3 +68,15 @@ def fetch(session: str, path: str, refspecs: list[str]) -> str:
 
 def command(record: Record) -> str:
     return shlex.join(record.command)
+
+
+def input_fields(value: object, path: str = "") -> Iterator[tuple[str, str]]:
+    """Every value in a request's input, however deep, so that a diff inside a list still reads as lines."""
+    if isinstance(value, dict) and value:
+        for key in sorted(value, key=lambda key: key not in MAIN_FIELDS):
+            yield from input_fields(value[key], f"{path}.{key}" if path else key)
+    elif isinstance(value, list) and any(isinstance(item, dict) or "\n" in str(item) for item in value):
+        for number, item in enumerate(value, 1):
+            yield from input_fields(item, f"{path}.{number}" if path else str(number))
+    else:
+        yield path, codec.as_text(value)

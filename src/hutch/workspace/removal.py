@@ -64,6 +64,8 @@ def _check(place: Place) -> None:
             f"look in {place.path}; {discard}",
         ) from None
     if found:
+        if place.origin.kind == "worktree" and any(each.startswith("unmerged commit") for each in found):
+            discard = f"`hutch rm --force {name}` keeps only the branch"
         shown = [shorten(each, _RISK_LENGTH) for each in found[:RISKS_SHOWN]]
         shown += [f"and {len(found) - RISKS_SHOWN} more"] * (len(found) > RISKS_SHOWN)
         raise HutchError(

@@ -32,7 +32,7 @@ export class Inbox {
 function line(record) {
   const doubt = h("span.dim", {}, words.doubts(record)[0]?.[1]);
   const name = h("span.name", {}, words.name(record));
-  return h("a.row", { href: `#${record.id}` }, words.mark(record), name, words.state(record), words.silence(record), doubt, words.age(record.changed));
+  return h("a.row", { href: `#${record.id}` }, words.mark(record), name, words.state(record), words.silence(record), doubt, words.age(record));
 }
 
 function calm(records) {

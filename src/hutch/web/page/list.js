@@ -28,7 +28,7 @@ function row(record, current) {
       shown.element,
       words.mark(record),
       h("span.name", {}, words.name(record)),
-      words.age(record.changed),
+      words.age(record),
       h("span.about", {}, words.state(record), words.silence(record), words.sandbox(record), h("span.dim", {}, "· ", words.program(record), " · ", words.place(record))),
       h("span.cost", {}, words.cost(record.usage)),
     );

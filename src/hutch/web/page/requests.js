@@ -102,7 +102,7 @@ export class Requests {
         this.#named && [words.mark({ state: "blocked" }), h("a.name", { href: `#${record.id}` }, words.name(record))],
         h("span.state", { "data-tone": "blocked" }, words.stateWords({ state: "blocked", needs: request.kind })),
         h("span.dim", {}, [this.#named && words.program(record), request.kind !== "question" && request.tool].filter(Boolean).join(" · ")),
-        this.#named && words.age(record.changed),
+        this.#named && words.age(record),
       ),
       !repeatsInput(request) && h("h3", {}, shorten(request.title)),
       // Not in a box that scrolls: the answers come after the last line, so nothing can hide below them.

@@ -18,14 +18,14 @@ export function ending({ exit_code, signal }) {
 }
 
 export function stateWords(record) {
-  if (record.state === "exited") return `exited, ${ending(record)}`;
+  if (record.state === "exited") return `exited, ${record.stopped ? "stopped" : ending(record)}`;
   if (record.state === "lost" || record.state === "unknown" || !record.needs) return record.state;
   return NEEDS[record.needs] ?? record.needs;
 }
 
 /** Picks the shape and colour. A state that this page has never heard of is not shown as healthy. */
-export function tone({ state, needs, exit_code }) {
-  if (state === "exited") return exit_code ? "failed" : "exited";
+export function tone({ state, needs, exit_code, stopped }) {
+  if (state === "exited") return exit_code && !stopped ? "failed" : "exited";
   if (state === "idle" && (needs === "done" || needs === "failed")) return needs;
   return ["starting", "working", "blocked", "idle", "running", "lost"].includes(state) ? state : "unknown";
 }
@@ -79,7 +79,10 @@ function elapsed(time) {
   return unit ? `${Math.floor(minutes / length)}${unit}` : "now";
 }
 
-export const age = (time) => h("time.age", { datetime: time, title: `since ${moment(time)}` }, elapsed(time));
+export const age = ({ state, changed }) =>
+  state === "lost"
+    ? h("span.age", { title: `since some time after ${moment(changed)}` }, "?")
+    : h("time.age", { datetime: changed, title: `since ${moment(changed)}` }, elapsed(changed));
 
 export function refreshAges() {
   for (const element of document.querySelectorAll("time.age")) element.textContent = elapsed(element.dateTime);
