@@ -1,10 +1,16 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.support import Hutch
+
+
+def pytest_configure():
+    """A shell's `&` starts the suite with SIGINT ignored, which the programs that tests interrupt would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
