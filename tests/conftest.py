@@ -9,7 +9,7 @@ from tests.support import Hutch
 
 
 def pytest_configure():
-    """A shell's `&` starts the suite with SIGINT ignored, which the programs that tests interrupt would inherit."""
+    """A shell's `&` starts the suite with SIGINT ignored, and the tests' programs would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
