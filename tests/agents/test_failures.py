@@ -62,6 +62,21 @@ def test_the_agents_own_time_comes_before_its_words():
     )
 
 
+@pytest.mark.parametrize(
+    ("when", "retry_at"),
+    [
+        ("8:00 AM", "2027-01-01T13:00:00.000Z"),
+        ("Jan 2nd, 2027 12:51 AM", "2027-01-02T05:51:00.000Z"),
+        ("Apr 11th, 2027 3:05 PM", "2027-04-11T19:05:00.000Z"),
+        ("Feb 30th, 2027 3:05 PM", None),
+        ("Foo 3rd, 2027 3:05 PM", None),
+    ],
+)
+def test_codex_names_the_date_unless_it_is_today(new_york, when, retry_at):
+    message = f"You’ve hit your usage limit. Try again at {when}."
+    assert classify(SHIPPED["codex"], message, NOON).retry_at == retry_at
+
+
 def test_a_users_pattern_may_match_without_its_group():
     assert classify(card("retry_at = 'later( at .*)?'"), "later", NOON).retry_at is None
 

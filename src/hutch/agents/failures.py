@@ -9,6 +9,8 @@ from hutch.model.records import TurnError, timestamp
 
 _DAY = 86400
 _CLOCK = re.compile(r"(\d{1,2})(?::(\d\d))?\s*([ap]m)?\s*\(?([\w/+-]*)", re.IGNORECASE)
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_DATED = re.compile(rf"({'|'.join(_MONTHS)}) (\d\d?)(?:st|nd|rd|th)?, (2\d\d\d) (\d\d?):(\d\d) ([AP]M)")
 
 
 def classify(
@@ -19,9 +21,25 @@ def classify(
     if retry_at is None and card and (match := find(card.retry_at, message)):
         when = match[match.lastindex or 0]
         seconds = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)s", when)
-        retry_at = now + float(seconds[1]) if seconds else next_clock_time(when, now)
+        retry_at = now + float(seconds[1]) if seconds else _dated_time(when) or next_clock_time(when, now)
     known = retry_at is not None and now - _DAY < retry_at < now + 366 * _DAY
     return TurnError(code, message, timestamp(retry_at) if known else None)
+
+
+def _dated_time(text: str) -> float | None:
+    """A local time such as `Dec 27th, 2026 12:51 AM`."""
+    if not (match := _DATED.fullmatch(text)):
+        return None
+    month, day, year, hour, minute, half = match.groups()
+    fields = (
+        int(year),
+        _MONTHS.index(month) + 1,
+        int(day),
+        int(hour) % 12 + 12 * (half == "PM"),
+        int(minute),
+    )
+    moment = time.mktime((*fields, 0, 0, 0, -1))
+    return moment if time.localtime(moment)[:5] == fields else None  # mktime takes February 30th for March
 
 
 def next_clock_time(text: str, now: float) -> float | None:
