@@ -10,19 +10,23 @@ from tests.rig.model import ScriptedModel
 SLOW_AGENTS = ("gemini", "opencode")
 CORE = (
     "test_the_same_verbs",
-    "test_prompts_arrive_as_written",
     "test_prompts_wait_for_dialogs_drafts_and_menus",
     "test_a_prompt_waits_for_the_trust_dialog",
     "test_an_agent_works_in_the_sandbox",
 )
+# A brief run also leaves out these long ones, to keep CI under 20 minutes.
 FULL_ONLY = (
+    "test_the_same_verbs[gemini-cli]",
+    "test_the_same_verbs[opencode-cli]",
+    "test_an_installed_adapter_runs[codex]",
+    "test_opencode_keeps_the_users_own_inline_settings",
     "test_the_other_lanes_work_in_the_sandbox",
     "test_codex_delegates_to_claude_though_it_filters_the_environment",
 )
 
 
 def pytest_addoption(parser):
-    parser.addoption("--brief", action="store_true", help="only the core tests for the slow agents")
+    parser.addoption("--brief", action="store_true", help="leave out the longest tests")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -31,7 +35,7 @@ def pytest_collection_modifyitems(config, items):
 
     if config.getoption("--brief"):
         dropped = [item for item in items if slow(item) and item.originalname not in CORE]
-        dropped += [item for item in items if item.originalname in FULL_ONLY and item not in dropped]
+        dropped += [item for item in items if item.name.startswith(FULL_ONLY) and item not in dropped]
         config.hook.pytest_deselected(items=dropped)
         items[:] = [item for item in items if item not in dropped]
     items.sort(key=slow, reverse=True)  # so that no worker is left alone with them at the end
