@@ -10,7 +10,6 @@ from tests.rig.model import ScriptedModel
 SLOW_AGENTS = ("gemini", "opencode")
 CORE = (
     "test_the_same_verbs",
-    "test_prompts_wait_for_dialogs_drafts_and_menus",
     "test_a_prompt_waits_for_the_trust_dialog",
     "test_an_agent_works_in_the_sandbox",
 )
@@ -18,7 +17,8 @@ CORE = (
 FULL_ONLY = (
     "test_the_same_verbs[gemini-cli]",
     "test_the_same_verbs[opencode-cli]",
-    "test_an_installed_adapter_runs[codex]",
+    "test_the_same_verbs[opencode-pty]",
+    "test_an_installed_adapter_runs[claude]",
     "test_opencode_keeps_the_users_own_inline_settings",
     "test_the_other_lanes_work_in_the_sandbox",
     "test_codex_delegates_to_claude_though_it_filters_the_environment",
