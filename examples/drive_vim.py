@@ -4,7 +4,8 @@ import sys
 
 import hutch
 
-with hutch.run(["vim", "--clean", "-n", "+set hlsearch", "--", sys.argv[1]], owned=True) as vim:
+# With a status line, the ruler stays in sight. On the last row, vim's first message may erase it.
+with hutch.run(["vim", "--clean", "-n", "+set hlsearch laststatus=2", "--", sys.argv[1]], owned=True) as vim:
     vim.wait(match=r"\d+,\d+.* (All|Top)$", timeout=30)  # the ruler: vim has drawn the file
 
     vim.keys("Esc", text="GoThe quick brown fox")  # the text is typed first, and then the keys
